@@ -1,0 +1,156 @@
+//! Runs a test's scenario in a process of its own, since the crate's state is global.
+//!
+//! The test binary starts itself again with only that test selected. There, [`child`] runs the
+//! scenario and exits.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+const MARKER: &str = "TESTKIT_CHILD";
+
+/// Prefixes of the variables that would steer the child.
+const STEERING: [&str; 9] = [
+    "RANGEMARK_",
+    "INTEL_",
+    "NVTX_",
+    "OMP",
+    "PMI",
+    "SLURM_",
+    "RANK",
+    "WORLD_SIZE",
+    "RUST_BACKTRACE",
+];
+
+/// Whether this process is a test's child.
+pub fn is_child() -> bool {
+    std::env::var_os(MARKER).is_some()
+}
+
+/// In the test, describes a child process that will run `scenario`. In that child, runs it on a
+/// thread named `scenario` and exits. So call it first, on the test's own thread, and once per test.
+pub fn child(scenario: impl FnOnce() + Send) -> Child {
+    if is_child() {
+        let outcome = std::thread::scope(|threads| {
+            let named = std::thread::Builder::new().name("scenario".into());
+            named.spawn_scoped(threads, scenario).unwrap().join()
+        });
+        std::process::exit(if outcome.is_ok() { 0 } else { 101 });
+    }
+    let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
+    Child { test, wrapper: Vec::new(), env: Vec::new() }
+}
+
+/// Runs a test's body in a process of its own, with a clean environment, and fails if it does.
+pub fn isolated(body: impl FnOnce() + Send) {
+    child(body).run();
+}
+
+/// How to start a child. It can be run any number of times.
+#[derive(Clone, Debug)]
+pub struct Child {
+    test: String,
+    wrapper: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+}
+
+impl Child {
+    /// A copy with one more variable.
+    #[must_use]
+    pub fn env(&self, name: &str, value: impl AsRef<OsStr>) -> Child {
+        let mut child = self.clone();
+        child.env.push((name.into(), value.as_ref().into()));
+        child
+    }
+
+    /// A copy that is started by another program, such as `nsys profile` or `mpirun`.
+    #[must_use]
+    pub fn under(&self, wrapper: impl IntoIterator<Item: AsRef<OsStr>>) -> Child {
+        Child {
+            wrapper: wrapper.into_iter().map(|word| word.as_ref().into()).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// The command, for tests that signal the child or start several. `TESTKIT_RUNNER` names an
+    /// emulator to start it with.
+    pub fn command(&self) -> Command {
+        let runner = std::env::var("TESTKIT_RUNNER").unwrap_or_default();
+        let mut words = self.wrapper.clone();
+        words.extend(runner.split_whitespace().map(OsString::from));
+        words.push(std::env::current_exe().unwrap().into());
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).arg(&self.test);
+        command.args([
+            "--exact",
+            "--nocapture",
+            "--include-ignored",
+            "--quiet",
+            "--test-threads=1",
+        ]);
+        for (name, _) in std::env::vars_os() {
+            if STEERING.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command.env(MARKER, "1").envs(self.env.iter().cloned()).stdin(Stdio::null());
+        command
+    }
+
+    /// Runs the child to its end, and fails unless it succeeds.
+    #[track_caller]
+    pub fn run(&self) -> Ran {
+        let ran = self.try_run();
+        assert!(
+            ran.status.success(),
+            "the child ended with {}\n{}{}",
+            ran.status,
+            ran.stdout,
+            ran.stderr
+        );
+        ran
+    }
+
+    /// Runs the child to its end. One that hangs is killed, and fails the test.
+    #[track_caller]
+    pub fn try_run(&self) -> Ran {
+        let folder = tempfile::tempdir().unwrap();
+        let (out, err) = (folder.path().join("out"), folder.path().join("err"));
+        let create = |path| fs::File::options().append(true).create(true).open(path).unwrap();
+        let mut process = self.command().stdout(create(&out)).stderr(create(&err)).spawn().unwrap();
+        let deadline = Instant::now() + Duration::from_secs(300);
+        let status = loop {
+            match process.try_wait().unwrap() {
+                Some(status) => break status,
+                None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
+                None => {
+                    process.kill().and_then(|()| process.wait()).unwrap();
+                    panic!("the child hung");
+                }
+            }
+        };
+        let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+        let stdout = read(&out);
+        assert!(!stdout.contains("running 0 tests"), "the child found no test named {}", self.test);
+        Ran {
+            status,
+            pid: process.id(),
+            stdout: stdout.replace("\nrunning 1 test\n", ""),
+            stderr: read(&err),
+        }
+    }
+}
+
+/// What a child left behind.
+#[derive(Debug)]
+pub struct Ran {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// Its process id, or its wrapper's.
+    pub pid: u32,
+    /// What the scenario printed.
+    pub stdout: String,
+    /// What it printed on stderr.
+    pub stderr: String,
+}

@@ -1,0 +1,10 @@
+//! Support that the workspace's tests share: child processes, C libraries and the real tools.
+
+mod child;
+mod native;
+mod tools;
+
+pub use child::{Child, Ran, child, is_child, isolated};
+pub use native::{c_library, crate_source};
+pub use tempfile::{TempDir, tempdir};
+pub use tools::{cargo_build, succeed, tool, workspace};

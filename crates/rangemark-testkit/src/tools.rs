@@ -1,0 +1,39 @@
+//! Finds the real tools that `.ci/real-tools` installs, and builds the workspace's programs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The workspace's root.
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// A file or folder among the installed tools. The test fails if it is missing.
+#[track_caller]
+pub fn tool(path: &str) -> PathBuf {
+    let home = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache/rangemark-tools");
+    let path = std::env::var_os("TESTKIT_TOOLS").map_or_else(home, PathBuf::from).join(path);
+    assert!(path.exists(), "{} is missing; `.ci/real-tools` installs it", path.display());
+    path
+}
+
+/// Runs `cargo build` in the workspace with these arguments, and returns the last file it made.
+#[track_caller]
+pub fn cargo_build(arguments: &[&str]) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--message-format=json-render-diagnostics"]).args(arguments);
+    let messages = succeed(cargo.current_dir(workspace()));
+    let mut messages = messages.lines().rev().flat_map(serde_json::from_str::<serde_json::Value>);
+    let made = messages.find(|message| message["reason"] == "compiler-artifact").unwrap();
+    made["executable"].as_str().or(made["filenames"][0].as_str()).unwrap().into()
+}
+
+/// Runs the command, and returns its output. The test fails if it does.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let (stdout, stderr) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{command:?} ended with {}\n{stdout}{stderr}", output.status);
+    stdout.into_owned()
+}

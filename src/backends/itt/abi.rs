@@ -1,0 +1,280 @@
+//! Intel's ITT interface, with the tests that its C macros make and the bindings leave out.
+//!
+//! Nothing here reaches the collector unless [`load`] has succeeded and the process is not exiting.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_long, c_ulong, c_void};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+#[cfg(not(windows))]
+use itt::{
+    __itt_counter_create_v3_ptr__3_0 as COUNTER_CREATE,
+    __itt_domain_create_ptr__3_0 as DOMAIN_CREATE,
+    __itt_metadata_str_add_ptr__3_0 as METADATA_STR_ADD,
+    __itt_string_handle_create_ptr__3_0 as STRING_CREATE,
+    __itt_thread_set_name_ptr__3_0 as THREAD_SET_NAME,
+};
+#[cfg(windows)]
+use itt::{
+    __itt_counter_createA_v3_ptr__3_0 as COUNTER_CREATE,
+    __itt_domain_createA_ptr__3_0 as DOMAIN_CREATE,
+    __itt_metadata_str_addA_ptr__3_0 as METADATA_STR_ADD,
+    __itt_string_handle_createA_ptr__3_0 as STRING_CREATE,
+    __itt_thread_set_nameA_ptr__3_0 as THREAD_SET_NAME,
+};
+use ittapi_sys as itt;
+
+use crate::site::Handles;
+use crate::text::with_c_str;
+use crate::{Number, sys};
+
+/// The start of `__itt_global`.
+#[repr(C)]
+struct Global {
+    magic: [u8; 8],
+    version: [c_ulong; 3],
+    initialized: c_long,
+}
+
+unsafe extern "C" {
+    static mut __itt__ittapi_global: Global;
+    fn __itt_get_collection_state() -> c_int;
+}
+
+/// True from loading until exit, when a collector may free its handles. `Release` pairs with the
+/// `Acquire` in `function!`, and orders the collector's writes of its function pointers.
+static OPEN: AtomicBool = AtomicBool::new(false);
+
+/// The collector's function, if it has one and may be called.
+macro_rules! function {
+    ($pointer:path) => {
+        // SAFETY: the pointers are written while loading, which is over once `OPEN` is set.
+        if OPEN.load(Acquire) { unsafe { $pointer } } else { None }
+    };
+}
+
+/// Loads the collector that the environment names. The caller makes sure it runs once.
+pub(super) fn load() -> Result<(), &'static str> {
+    const STARTED: c_int = 4;
+
+    extern "C" fn close() {
+        OPEN.store(false, Release);
+    }
+
+    // SAFETY: these are plain reads around ittapi's own start-up, which takes its own lock.
+    let (state, was_loaded, before, after) = unsafe {
+        let address = || itt::__itt_task_begin_ptr__3_0.map(|function| function as usize);
+        let (was_loaded, before) = (__itt__ittapi_global.initialized != 0, address());
+        (__itt_get_collection_state(), was_loaded, before, address())
+    };
+    if state != STARTED {
+        return Err("can't be loaded as a library");
+    }
+    // A collector that declines leaves ittapi's own stand-in where its function would be.
+    if after.is_none() || after == before && !was_loaded {
+        return Err("did not start as an ITT collector");
+    }
+    OPEN.store(true, Release);
+    // Registered after the collector's own handlers, so it runs before them.
+    sys::at_exit(close);
+    Ok(())
+}
+
+macro_rules! handles {
+    ($($name:ident)*) => {$(
+        #[derive(Clone, Copy)]
+        pub(super) struct $name(NonNull<()>);
+        // SAFETY: ITT's handles are global, and any thread may use them.
+        unsafe impl Send for $name {}
+        // SAFETY: as above.
+        unsafe impl Sync for $name {}
+    )*};
+}
+
+handles!(Domain Text Counter);
+
+/// A site's handles. Only this file writes them, so they are null or came from the collector.
+pub(super) struct Cached<'a>(pub &'a Handles);
+
+impl Cached<'_> {
+    #[inline(always)]
+    pub(super) fn domain(&self) -> Option<Domain> {
+        NonNull::new(self.0.domain.load(Acquire)).map(Domain)
+    }
+
+    #[inline(always)]
+    pub(super) fn name(&self) -> Option<Text> {
+        NonNull::new(self.0.name.load(Acquire)).map(Text)
+    }
+
+    pub(super) fn set_domain(&self, domain: Domain) {
+        self.0.domain.store(domain.0.as_ptr(), Release);
+    }
+
+    pub(super) fn set_name(&self, name: Text) {
+        self.0.name.store(name.0.as_ptr(), Release);
+    }
+}
+
+/// 0 is ITT's null id. The address keeps other ids apart from those of any other ITT user in the
+/// process, a second copy of this crate included.
+#[inline(always)]
+fn id(number: u64) -> itt::__itt_id {
+    let owner = if number == 0 { 0 } else { (&raw const OPEN).addr() as u64 };
+    itt::__itt_id { d1: owner, d2: number, d3: 0 }
+}
+
+/// ITT's type for the number, and its bytes.
+fn encode(number: Number) -> (itt::__itt_metadata_type, u64) {
+    match number {
+        Number::I64(n) => (itt::__itt_metadata_type___itt_metadata_s64, n as u64),
+        Number::U64(n) => (itt::__itt_metadata_type___itt_metadata_u64, n),
+        Number::F64(n) => (itt::__itt_metadata_type___itt_metadata_double, n.to_bits()),
+    }
+}
+
+impl Text {
+    pub(super) fn create(text: &str) -> Option<Self> {
+        let create = function!(STRING_CREATE)?;
+        // SAFETY: the string is NUL-terminated, and the collector copies it.
+        NonNull::new(with_c_str(text, |text| unsafe { create(text) }).cast()).map(Text)
+    }
+
+    #[inline(always)]
+    fn raw(self) -> *mut itt::__itt_string_handle {
+        self.0.as_ptr().cast()
+    }
+}
+
+impl Domain {
+    pub(super) fn create(name: &str) -> Option<Self> {
+        let create = function!(DOMAIN_CREATE)?;
+        // SAFETY: the string is NUL-terminated, and the collector copies it.
+        NonNull::new(with_c_str(name, |name| unsafe { create(name) }).cast()).map(Domain)
+    }
+
+    #[inline(always)]
+    fn raw(self) -> *const itt::__itt_domain {
+        self.0.as_ptr().cast()
+    }
+
+    pub(super) fn address(self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    /// Whether the domain's `flags` let it through. The collector may change them at any time.
+    #[inline(always)]
+    pub(super) fn is_enabled(self) -> bool {
+        // SAFETY: a domain lives until exit.
+        OPEN.load(Acquire) && unsafe { (&raw const (*self.raw()).flags).read_volatile() } != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn begin(self, task: u64, parent: u64, name: Text) {
+        if let Some(begin) = function!(itt::__itt_task_begin_ptr__3_0) {
+            // SAFETY: the handles came from this collector.
+            unsafe { begin(self.raw(), id(task), id(parent), name.raw()) };
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn end(self) {
+        if let Some(end) = function!(itt::__itt_task_end_ptr__3_0) {
+            // SAFETY: the handle came from this collector.
+            unsafe { end(self.raw()) };
+        }
+    }
+
+    pub(super) fn begin_overlapped(self, task: u64, name: Text) {
+        if let Some(create) = function!(itt::__itt_id_create_ptr__3_0) {
+            // SAFETY: the handle came from this collector.
+            unsafe { create(self.raw(), id(task)) };
+        }
+        if let Some(begin) = function!(itt::__itt_task_begin_overlapped_ptr__3_0) {
+            // SAFETY: the handles came from this collector.
+            unsafe { begin(self.raw(), id(task), id(0), name.raw()) };
+        }
+    }
+
+    pub(super) fn end_overlapped(self, task: u64) {
+        let end = function!(itt::__itt_task_end_overlapped_ptr__3_0);
+        let destroy = function!(itt::__itt_id_destroy_ptr__3_0);
+        for function in [end, destroy].into_iter().flatten() {
+            // SAFETY: the handle came from this collector.
+            unsafe { function(self.raw(), id(task)) };
+        }
+    }
+
+    /// For all three kinds of metadata, task 0 is the thread's innermost.
+    pub(super) fn add_number(self, task: u64, key: Text, number: Number) {
+        if let Some(add) = function!(itt::__itt_metadata_add_ptr__3_0) {
+            let (kind, mut bytes) = encode(number);
+            // SAFETY: the handles came from this collector, and the data is one value of that type.
+            unsafe { add(self.raw(), id(task), key.raw(), kind, 1, (&raw mut bytes).cast()) };
+        }
+    }
+
+    pub(super) fn add_text(self, task: u64, key: Text, text: &str) {
+        if let Some(add) = function!(METADATA_STR_ADD) {
+            let text = crate::text::clean(text, crate::text::MAX_LEN);
+            // SAFETY: the handles came from this collector, and the length is the clean string's.
+            with_c_str(&text, |data| unsafe {
+                add(self.raw(), id(task), key.raw(), data, text.len())
+            });
+        }
+    }
+
+    /// The kind that VTune shows in tooltips. `text` runs only if the collector takes it.
+    pub(super) fn add_formatted(self, task: u64, text: impl FnOnce() -> String) {
+        static FORMAT: crate::table::Table<Option<Text>> = crate::table::Table::new(1);
+        let nested = function!(itt::__itt_formatted_metadata_add_ptr__3_0).filter(|_| task == 0);
+        let overlapped = function!(itt::__itt_formatted_metadata_add_overlapped_ptr__3_0);
+        let overlapped = overlapped.filter(|_| task != 0);
+        if nested.is_none() && overlapped.is_none() {
+            return;
+        }
+        let Some(format) = FORMAT.get_or_make(0, "", || Text::create("%s")) else { return };
+        // SAFETY: the handles came from this collector, and the format takes this one string.
+        with_c_str(&text(), |text| unsafe {
+            nested.inspect(|add| add(self.raw(), format.raw(), text));
+            overlapped.inspect(|add| add(self.raw(), id(task), format.raw(), text));
+        });
+    }
+
+    /// A counter for numbers of the same type as `example`.
+    pub(super) fn create_counter(self, name: &str, example: Number) -> Option<Counter> {
+        let create = function!(COUNTER_CREATE)?;
+        // SAFETY: the handle came from this collector, which copies the NUL-terminated name.
+        let counter =
+            with_c_str(name, |name| unsafe { create(self.raw(), name, encode(example).0) });
+        NonNull::new(counter.cast()).map(Counter)
+    }
+}
+
+impl Counter {
+    pub(super) fn set(self, number: Number) {
+        if let Some(set) = function!(itt::__itt_counter_set_value_v3_ptr__3_0) {
+            let (_, mut bytes) = encode(number);
+            // SAFETY: the handle came from this collector, and every type it can have is eight bytes.
+            unsafe { set(self.0.as_ptr().cast(), (&raw mut bytes).cast::<c_void>()) };
+        }
+    }
+}
+
+pub(super) fn name_thread(name: &str) {
+    if let Some(set) = function!(THREAD_SET_NAME) {
+        // SAFETY: the string is NUL-terminated, and the collector copies it.
+        with_c_str(name, |name| unsafe { set(name) });
+    }
+}
+
+pub(super) fn set_paused(paused: bool) {
+    let pause = function!(itt::__itt_pause_ptr__3_0);
+    let resume = function!(itt::__itt_resume_ptr__3_0);
+    if let Some(function) = if paused { pause } else { resume } {
+        // SAFETY: it takes no arguments.
+        unsafe { function() };
+    }
+}

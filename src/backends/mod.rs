@@ -1,0 +1,157 @@
+//! The only module that names the concrete backends.
+//!
+//! One that the features or the target leave out is [`Missing`], and its calls compile to nothing.
+
+#[cfg(feature = "testing")]
+pub(crate) mod capture;
+#[cfg(all(feature = "itt", any(target_os = "linux", windows)))]
+mod itt;
+mod noop;
+#[cfg(all(feature = "nvtx", any(target_os = "linux", windows)))]
+mod nvtx;
+
+use noop::{Missing, Noop};
+
+use crate::{Level, ProfilerStubs, Site, slot};
+
+/// Why a built-in backend is off.
+#[derive(Clone, Debug)]
+#[allow(dead_code, reason = "only backends with a tool can fail")]
+pub(crate) enum Absent {
+    /// Nothing is attached, which is only worth a line if the environment named the backend.
+    NoTool(String),
+    /// Something is configured and doesn't work.
+    Failed(String),
+}
+
+/// What a built-in backend does besides the public trait.
+pub(crate) trait BuiltIn: ProfilerStubs {
+    /// Finds the tool, or opens the output. May be called again at any time.
+    fn start(&self, _by_name: bool) -> Result<(), Absent> {
+        Ok(())
+    }
+
+    /// Something for `status()` to add.
+    fn note(&self) -> Option<String> {
+        None
+    }
+
+    /// `range_push` for a site with a constant name, if all it needs is cached. Having decided to, it
+    /// calls `commit` and returns true. It allocates nothing and runs no user's code.
+    #[inline(always)]
+    fn quick_begin(&self, _site: &'static Site, _id: u64, _commit: impl FnOnce()) -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
+    /// Ends a range that `quick_begin` began. `range_pop` can do that too.
+    #[inline(always)]
+    fn quick_end(&self, _site: &'static Site)
+    where
+        Self: Sized,
+    {
+    }
+
+    /// Runs in a forked child, which has only this thread.
+    fn after_fork(&self) {}
+
+    fn at_exit(&self) {}
+}
+
+macro_rules! built_in {
+    ($($id:ident: $name:literal = $backend:path, if $built:meta;)*) => {$(
+        #[cfg($built)]
+        const $id: &$backend = &$backend;
+        #[cfg(not($built))]
+        const $id: &Missing = &Missing($name);
+    )*};
+}
+
+built_in! {
+    ITT: "itt" = itt::Itt, if all(feature = "itt", any(target_os = "linux", windows));
+    NVTX: "nvtx" = nvtx::Nvtx, if all(feature = "nvtx", any(target_os = "linux", windows));
+    TRACE: "trace" = trace::Trace, if any();
+    SUMMARY: "summary" = summary::Summary, if any();
+    USDT: "usdt" = usdt::Usdt, if any();
+    CAPTURE: "testing" = capture::Capture, if feature = "testing";
+}
+
+pub(crate) struct Entry {
+    /// Empty if nobody can select it.
+    pub name: &'static str,
+    pub backend: &'static dyn ProfilerStubs,
+    pub built_in: &'static dyn BuiltIn,
+}
+
+const fn entry(name: &'static str, backend: &'static impl BuiltIn) -> Entry {
+    Entry { name, backend, built_in: backend }
+}
+
+/// By slot.
+pub(crate) static BUILT_IN: [Entry; slot::CUSTOM.start] = [
+    entry("noop", &Noop),
+    entry("itt", ITT),
+    entry("nvtx", NVTX),
+    entry("trace", TRACE),
+    entry("summary", SUMMARY),
+    entry("usdt", USDT),
+    entry("", CAPTURE),
+];
+
+#[inline(always)]
+pub(crate) fn quick_begin(set: u32, site: &'static Site, id: u64, commit: impl FnOnce()) -> bool {
+    match set {
+        slot::ITT => ITT.quick_begin(site, id, commit),
+        slot::NVTX => NVTX.quick_begin(site, id, commit),
+        slot::TRACE => TRACE.quick_begin(site, id, commit),
+        slot::SUMMARY => SUMMARY.quick_begin(site, id, commit),
+        slot::USDT => USDT.quick_begin(site, id, commit),
+        _ => false,
+    }
+}
+
+#[inline(always)]
+pub(crate) fn quick_end(set: u32, site: &'static Site) {
+    match set {
+        slot::ITT => ITT.quick_end(site),
+        slot::NVTX => NVTX.quick_end(site),
+        slot::TRACE => TRACE.quick_end(site),
+        slot::SUMMARY => SUMMARY.quick_end(site),
+        slot::USDT => USDT.quick_end(site),
+        _ => {}
+    }
+}
+
+pub(crate) fn after_fork() {
+    BUILT_IN.iter().for_each(|entry| entry.built_in.after_fork());
+}
+
+pub(crate) fn at_exit() {
+    // Backwards, so that the line that says where the trace is comes after the summary.
+    BUILT_IN.iter().rev().for_each(|entry| entry.built_in.at_exit());
+}
+
+/// Where a flow arrow from a task with these backends would start. See `Origin::handed_over`.
+pub(crate) fn hand_over(_set: u32) -> Option<(u64, u64)> {
+    None
+}
+
+/// The capture's bit if a test is capturing this annotation, and otherwise nothing.
+#[inline]
+pub(crate) fn capturing(_capture: Option<u64>, _level: Level) -> u32 {
+    #[cfg(feature = "testing")]
+    if capture::wants(_capture, _level) {
+        return slot::CAPTURE;
+    }
+    0
+}
+
+/// The capture that this thread's events go to, or 0.
+pub(crate) fn current_capture() -> u64 {
+    #[cfg(feature = "testing")]
+    return capture::current();
+    #[cfg(not(feature = "testing"))]
+    0
+}

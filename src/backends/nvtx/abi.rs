@@ -1,0 +1,223 @@
+//! NVTX 3's core interface: the slots that a tool fills, and the calls through them.
+//!
+//! A slot that the tool leaves empty is a call that does nothing.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::Number;
+use crate::site::Handles;
+use crate::text::with_c_str;
+
+pub(super) const VERSION: u16 = 3;
+
+/// The tool writes a function here while it loads. Whoever calls has since seen that it loaded.
+pub(super) type Slot = AtomicPtr<c_void>;
+
+/// The modules CORE and CORE2, indexed by NVTX's callback ids.
+pub(super) static CORE: [Slot; 16] = [const { Slot::new(ptr::null_mut()) }; 16];
+pub(super) static CORE2: [Slot; 16] = [const { Slot::new(ptr::null_mut()) }; 16];
+
+pub(super) const NAME_OS_THREAD: &Slot = &CORE[14];
+pub(super) const MARK: &Slot = &CORE2[1];
+pub(super) const RANGE_START: &Slot = &CORE2[2];
+pub(super) const RANGE_END: &Slot = &CORE2[3];
+pub(super) const RANGE_PUSH: &Slot = &CORE2[4];
+pub(super) const RANGE_POP: &Slot = &CORE2[5];
+pub(super) const REGISTER_STRING: &Slot = &CORE2[10];
+pub(super) const DOMAIN_CREATE: &Slot = &CORE2[12];
+
+/// Calls the function in a slot, if there is one. The caller states NVTX's signature for that slot.
+macro_rules! call {
+    ($slot:expr, fn($($argument:expr => $of:ty),*) -> $result:ty) => {{
+        let function = $slot.load(::std::sync::atomic::Ordering::Relaxed);
+        (!function.is_null()).then(|| {
+            type Function = unsafe extern "system" fn($($of),*) -> $result;
+            // SAFETY: the slot holds a function of this signature, from a tool that stays loaded.
+            // Pointers among the arguments outlive the call, and handles came from the same tool.
+            unsafe { ::std::mem::transmute::<*mut ::std::ffi::c_void, Function>(function)($($argument),*) }
+        })
+    }};
+}
+pub(super) use call;
+
+/// A tool's handle for a domain. Null is NVTX's default domain.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Domain(*mut ());
+
+/// A tool's handle for a registered string.
+#[derive(Clone, Copy)]
+pub(super) struct Registered(NonNull<()>);
+
+// SAFETY: NVTX's handles are opaque and global, and any thread may use them.
+unsafe impl Send for Domain {}
+// SAFETY: as above.
+unsafe impl Sync for Domain {}
+// SAFETY: as above.
+unsafe impl Send for Registered {}
+// SAFETY: as above.
+unsafe impl Sync for Registered {}
+
+/// A site's handles. Only this file writes them, so they are null or came from the tool.
+pub(super) struct Cached<'a>(pub &'a Handles);
+
+impl Cached<'_> {
+    /// The default domain, being null, is never found here.
+    #[inline]
+    pub(super) fn domain(&self) -> Option<Domain> {
+        Some(Domain(self.0.domain.load(Acquire))).filter(|domain| !domain.0.is_null())
+    }
+
+    #[inline(always)]
+    pub(super) fn name(&self) -> Option<Registered> {
+        NonNull::new(self.0.name.load(Acquire)).map(Registered)
+    }
+
+    /// The domain of a site whose name has been found here.
+    #[inline(always)]
+    pub(super) fn domain_of_name(&self) -> Domain {
+        Domain(self.0.domain.load(Relaxed))
+    }
+
+    pub(super) fn set_domain(&self, domain: Domain) {
+        if !domain.0.is_null() {
+            self.0.domain.store(domain.0, Release);
+        }
+    }
+
+    pub(super) fn set_name(&self, name: Registered) {
+        self.0.name.store(name.0.as_ptr(), Release);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Message<'a> {
+    Registered(Registered),
+    Text(&'a str),
+}
+
+/// `nvtxPayloadData_t`, which borrows its bytes.
+#[repr(C)]
+pub(super) struct PayloadData<'a> {
+    schema: u64,
+    size: usize,
+    bytes: *const u8,
+    borrowed: std::marker::PhantomData<&'a [u8]>,
+}
+
+impl<'a> PayloadData<'a> {
+    /// # Safety
+    /// The bytes are laid out as the schema says.
+    pub(super) unsafe fn new(schema: u64, bytes: &'a [u8]) -> Self {
+        let borrowed = std::marker::PhantomData;
+        PayloadData { schema, size: bytes.len(), bytes: bytes.as_ptr(), borrowed }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Payload<'a> {
+    None,
+    Classic(Number),
+    Extended(&'a [PayloadData<'a>]),
+}
+
+/// `nvtxEventAttributes_t`. It is only lent, so what it points to is alive.
+#[repr(C)]
+pub(super) struct Attributes {
+    version: u16,
+    size: u16,
+    category: u32,
+    color_type: i32,
+    color: u32,
+    payload_type: u32,
+    payload_count: i32,
+    payload: u64,
+    message_type: i32,
+    message: *const c_void,
+}
+
+impl Attributes {
+    #[inline(always)]
+    pub(super) fn lend<R>(
+        message: Message<'_>,
+        rgb: Option<u32>,
+        payload: Payload<'_>,
+        borrower: impl FnOnce(&Attributes) -> R,
+    ) -> R {
+        let (payload_type, payload_count, payload) = match payload {
+            Payload::None => (0, 0, 0),
+            Payload::Classic(Number::U64(n)) => (1, 0, n),
+            Payload::Classic(Number::I64(n)) => (2, 0, n as u64),
+            Payload::Classic(Number::F64(n)) => (3, 0, n.to_bits()),
+            Payload::Extended(data) => {
+                (0xDFBD_0009, data.len() as i32, data.as_ptr().expose_provenance() as u64)
+            }
+        };
+        let with = |message_type, message| Attributes {
+            version: VERSION,
+            size: size_of::<Attributes>() as u16,
+            category: 0,
+            color_type: rgb.is_some().into(),
+            color: rgb.map_or(0, |rgb| 0xff00_0000 | rgb),
+            payload_type,
+            payload_count,
+            payload,
+            message_type,
+            message,
+        };
+        match message {
+            Message::Registered(name) => borrower(&with(3, name.0.as_ptr().cast_const().cast())),
+            Message::Text(text) => with_c_str(text, |text| borrower(&with(1, text.cast()))),
+        }
+    }
+}
+
+impl Domain {
+    pub(super) const DEFAULT: Domain = Domain(ptr::null_mut());
+
+    pub(super) fn create(name: &str) -> Self {
+        with_c_str(name, |name| call!(DOMAIN_CREATE, fn(name => *const c_char) -> Domain))
+            .unwrap_or(Domain::DEFAULT)
+    }
+
+    pub(super) fn address(self) -> usize {
+        self.0.addr()
+    }
+
+    pub(super) fn register(self, text: &str) -> Option<Registered> {
+        let register =
+            |text| call!(REGISTER_STRING, fn(self => Domain, text => *const c_char) -> *mut ());
+        NonNull::new(with_c_str(text, register)?).map(Registered)
+    }
+
+    pub(super) fn mark(self, event: &Attributes) {
+        call!(MARK, fn(self => Domain, event => &Attributes) -> ());
+    }
+
+    /// Nsight Systems reports failure from every push and pop, so their results are ignored.
+    #[inline(always)]
+    pub(super) fn push(self, event: &Attributes) {
+        call!(RANGE_PUSH, fn(self => Domain, event => &Attributes) -> c_int);
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(self) {
+        call!(RANGE_POP, fn(self => Domain) -> c_int);
+    }
+
+    pub(super) fn start(self, event: &Attributes) -> u64 {
+        call!(RANGE_START, fn(self => Domain, event => &Attributes) -> u64).unwrap_or(0)
+    }
+
+    pub(super) fn end(self, range: u64) {
+        call!(RANGE_END, fn(self => Domain, range => u64) -> ());
+    }
+}
+
+pub(super) fn name_thread(id: u32, name: &str) {
+    with_c_str(name, |name| call!(NAME_OS_THREAD, fn(id => u32, name => *const c_char) -> ()));
+}

@@ -1,0 +1,288 @@
+//! NVTX's extensions for structured payloads and counters. A tool may have either, both or neither.
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, c_char, c_double, c_int, c_long, c_void};
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::abi::{Domain, PayloadData, Slot, VERSION, call};
+use crate::table::{Budget, Table};
+use crate::text::{self, with_c_str};
+use crate::{Field, Number, Value};
+
+type Slots = [Slot; 63];
+
+static PAYLOAD: Slots = [const { Slot::new(ptr::null_mut()) }; 63];
+static COUNTERS: Slots = [const { Slot::new(ptr::null_mut()) }; 63];
+
+const SCHEMA_REGISTER: &Slot = &PAYLOAD[0];
+const RANGE_POP_PAYLOAD: &Slot = &PAYLOAD[4];
+const RANGE_END_PAYLOAD: &Slot = &PAYLOAD[6];
+const COUNTER_REGISTER: &Slot = &COUNTERS[0];
+const SAMPLE_INT: &Slot = &COUNTERS[1];
+const SAMPLE_FLOAT: &Slot = &COUNTERS[2];
+
+// The types of a payload's entries.
+const UINT8: u64 = 12;
+const INT64: u64 = 17;
+const UINT64: u64 = 18;
+const DOUBLE: u64 = 20;
+const STRING: u64 = 75;
+
+/// `nvtxExtModuleSegment_t`
+#[repr(C)]
+struct Segment {
+    id: usize,
+    slot_count: usize,
+    slots: *const Slot,
+}
+
+/// `nvtxExtModuleInfo_t`
+#[repr(C)]
+pub(super) struct Module {
+    version: u16,
+    size: u16,
+    id: u16,
+    compatibility: u16,
+    segment_count: usize,
+    segments: *mut Segment,
+    get_export: *const c_void,
+    info: *const c_void,
+}
+
+const fn layout<T>() -> [u16; 2] {
+    [size_of::<T>() as u16, align_of::<T>() as u16]
+}
+
+const LONG_DOUBLE: [u16; 2] = if cfg!(windows) { layout::<f64>() } else { [16, 16] };
+const WIDE_CHAR: [u16; 2] = if cfg!(windows) { layout::<u16>() } else { layout::<u32>() };
+
+/// The size and alignment of each C type that a schema can name, by its number. The first row
+/// describes the table.
+#[rustfmt::skip]
+static TYPES: [[u16; 2]; 28] = [
+    [28, 4], layout::<i8>(), layout::<u8>(), layout::<i16>(), layout::<u16>(), layout::<c_int>(),
+    layout::<c_int>(), layout::<c_long>(), layout::<c_long>(), layout::<i64>(), layout::<u64>(),
+    layout::<i8>(), layout::<u8>(), layout::<i16>(), layout::<u16>(), layout::<i32>(), layout::<u32>(),
+    layout::<i64>(), layout::<u64>(), layout::<f32>(), layout::<c_double>(), LONG_DOUBLE,
+    layout::<usize>(), layout::<usize>(), WIDE_CHAR, layout::<u8>(), layout::<u16>(), layout::<u32>(),
+];
+
+/// Offers both extensions to the tool.
+///
+/// # Safety
+/// `entry` is `InitializeInjectionNvtxExtension` of a tool that has started and stays loaded.
+pub(super) unsafe fn load(entry: unsafe extern "system" fn(*mut Module) -> c_int) {
+    let modules =
+        [(2, 0x0104, &PAYLOAD, TYPES.as_ptr().cast()), (4, 0x0102, &COUNTERS, ptr::null())];
+    for (id, compatibility, slots, info) in modules {
+        let mut segment = Segment { id: 0, slot_count: slots.len(), slots: slots.as_ptr() };
+        let mut module = Module {
+            version: VERSION,
+            size: size_of::<Module>() as u16,
+            id,
+            compatibility,
+            segment_count: 1,
+            segments: &raw mut segment,
+            get_export: ptr::null(),
+            info,
+        };
+        // SAFETY: the description is as the header's, and the slots are static.
+        let accepted = unsafe { entry(&raw mut module) } != 0;
+        // A tool may write 1 to say that a slot is disabled.
+        for slot in slots.iter().filter(|slot| !accepted || slot.load(Relaxed).addr() == 1) {
+            slot.store(ptr::null_mut(), Relaxed);
+        }
+    }
+}
+
+/// `nvtxPayloadSchemaEntry_t`
+#[repr(C)]
+struct Entry {
+    flags: u64,
+    kind: u64,
+    name: *const c_char,
+    description: *const c_char,
+    detail: u64,
+    offset: u64,
+    semantics: *const c_void,
+    reserved: *const c_void,
+}
+
+/// `nvtxPayloadSchemaAttr_t`
+#[repr(C)]
+struct Schema {
+    fields_set: u64,
+    name: *const c_char,
+    kind: u64,
+    flags: u64,
+    entries: *const Entry,
+    entry_count: usize,
+    static_size: usize,
+    pack_align: usize,
+    id: u64,
+    extension: *mut c_void,
+}
+
+/// `nvtxCounterAttr_t`
+#[repr(C)]
+struct CounterAttributes {
+    size: usize,
+    schema: u64,
+    name: *const c_char,
+    description: *const c_char,
+    scope: u64,
+    semantics: *const c_void,
+    id: u64,
+}
+
+fn type_of(value: Value<'_>) -> u64 {
+    match value {
+        Value::Number(Number::I64(_)) => INT64,
+        Value::Number(Number::U64(_)) => UINT64,
+        Value::Number(Number::F64(_)) => DOUBLE,
+        Value::Bool(_) => UINT8,
+        Value::Text(_) => STRING,
+    }
+}
+
+/// Fields in the layouts of registered schemas.
+///
+/// Nsight Systems 2026.1 reads a string only as a payload's last entry, and drops what follows it. So
+/// strings go last, and each after the first gets a payload of its own.
+pub(super) struct Packed(Vec<(u64, Vec<u8>)>);
+
+impl Packed {
+    /// `None` if the tool has no payload extension, or has been given too many schemas.
+    pub(super) fn new(domain: Domain, fields: &[Field<'_>]) -> Option<Self> {
+        if SCHEMA_REGISTER.load(Relaxed).is_null() {
+            return None;
+        }
+        let is_text = |field: &Field<'_>| type_of(field.value()) == STRING;
+        let mut fields = fields.to_vec();
+        fields.sort_by_key(is_text);
+        let runs = fields.split_inclusive(is_text);
+        runs.map(|run| pack(domain, run)).collect::<Option<_>>().map(Packed)
+    }
+
+    pub(super) fn data(&self) -> Vec<PayloadData<'_>> {
+        // SAFETY: `pack` made each schema and its bytes from the same fields.
+        self.0.iter().map(|(schema, bytes)| unsafe { PayloadData::new(*schema, bytes) }).collect()
+    }
+
+    /// Pops a range, or with an id ends one, and adds the fields to it. `None` if the tool can't.
+    pub(super) fn end(&self, domain: Domain, range: Option<u64>) -> Option<()> {
+        type Data<'a> = *const PayloadData<'a>;
+        let all = self.data();
+        let (data, count) = (all.as_ptr(), all.len());
+        match range {
+            None => call!(RANGE_POP_PAYLOAD, fn(domain => Domain, data => Data<'_>, count => usize) -> c_int)
+                .map(drop),
+            Some(id) => {
+                call!(RANGE_END_PAYLOAD, fn(domain => Domain, id => u64, data => Data<'_>, count => usize) -> ())
+            }
+        }
+    }
+}
+
+fn pack(domain: Domain, fields: &[Field<'_>]) -> Option<(u64, Vec<u8>)> {
+    static SCHEMAS: Table<u64> = Table::new(256);
+    static ROOM: Budget = Budget::new(8192);
+    let (mut shape, mut bytes) = (String::with_capacity(64), Vec::with_capacity(64));
+    for field in fields {
+        shape.push_str(&text::clean(field.key(), text::MAX_LEN));
+        shape.extend(['\0', char::from(type_of(field.value()) as u8)]);
+        let mut aligned = |word: u64| {
+            bytes.resize(bytes.len().next_multiple_of(align_of::<u64>()), 0);
+            bytes.extend(word.to_ne_bytes());
+        };
+        match field.value() {
+            Value::Number(Number::I64(n)) => aligned(n as u64),
+            Value::Number(Number::U64(n)) => aligned(n),
+            Value::Number(Number::F64(n)) => aligned(n.to_bits()),
+            Value::Bool(flag) => bytes.push(flag.into()),
+            Value::Text(text) => bytes.extend(text::clean(text, text::MAX_LEN).bytes().chain([0])),
+        }
+    }
+    let register = || register_schema(domain, fields);
+    let schema = SCHEMAS.get_or_make_within(&ROOM, (domain.address(), &shape), register)?;
+    (schema != 0).then_some((schema, bytes))
+}
+
+fn register_schema(domain: Domain, fields: &[Field<'_>]) -> u64 {
+    const ZERO_TERMINATED: u64 = 2 << 4;
+    const DYNAMIC: u64 = 2;
+    const KIND_ENTRIES_AND_COUNT: u64 = 1 << 2 | 1 << 4 | 1 << 5;
+
+    let key = |field: &Field<'_>| CString::new(&*text::clean(field.key(), text::MAX_LEN));
+    let keys: Vec<_> = fields.iter().map(|field| key(field).unwrap_or_default()).collect();
+    let entry = |(field, key): (&Field<'_>, &CString)| Entry {
+        flags: if type_of(field.value()) == STRING { ZERO_TERMINATED } else { 0 },
+        kind: type_of(field.value()),
+        name: key.as_ptr(),
+        description: ptr::null(),
+        detail: 0,
+        offset: 0,
+        semantics: ptr::null(),
+        reserved: ptr::null(),
+    };
+    let entries: Vec<_> = fields.iter().zip(&keys).map(entry).collect();
+    let schema = &Schema {
+        fields_set: KIND_ENTRIES_AND_COUNT,
+        name: ptr::null(),
+        kind: DYNAMIC,
+        flags: 0,
+        entries: entries.as_ptr(),
+        entry_count: entries.len(),
+        static_size: 0,
+        pack_align: 0,
+        id: 0,
+        extension: ptr::null_mut(),
+    };
+    call!(SCHEMA_REGISTER, fn(domain => Domain, schema => &Schema) -> u64).unwrap_or(0)
+}
+
+/// A sample as the counters extension takes it.
+#[derive(Clone, Copy)]
+pub(super) enum Sample {
+    Int(i64),
+    Float(f64),
+}
+
+impl Sample {
+    pub(super) fn new(number: Number) -> Self {
+        match number {
+            Number::I64(n) => Sample::Int(n),
+            Number::U64(n) => i64::try_from(n).map_or(Sample::Float(n as f64), Sample::Int),
+            Number::F64(n) => Sample::Float(n),
+        }
+    }
+
+    /// Registers a counter for samples of this type. 0 if the tool has no counters.
+    pub(super) fn register(self, domain: Domain, name: &str) -> u64 {
+        let register = |name| {
+            let counter = &CounterAttributes {
+                size: size_of::<CounterAttributes>(),
+                schema: if matches!(self, Sample::Int(_)) { INT64 } else { DOUBLE },
+                name,
+                description: ptr::null(),
+                scope: 0,
+                semantics: ptr::null(),
+                id: 0,
+            };
+            call!(COUNTER_REGISTER, fn(domain => Domain, counter => &CounterAttributes) -> u64)
+        };
+        with_c_str(name, register).unwrap_or(0)
+    }
+
+    pub(super) fn send(self, domain: Domain, counter: u64) -> Option<()> {
+        match self {
+            Sample::Int(n) => {
+                call!(SAMPLE_INT, fn(domain => Domain, counter => u64, n => i64) -> ())
+            }
+            Sample::Float(n) => {
+                call!(SAMPLE_FLOAT, fn(domain => Domain, counter => u64, n => f64) -> ())
+            }
+        }
+    }
+}

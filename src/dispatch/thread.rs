@@ -1,0 +1,168 @@
+//! A thread's state, and the only way to reach it.
+//!
+//! The thread-local has no destructor, so it can be used at any time. What it owns is allocated when
+//! the thread first fires, and freed by a hook when the thread ends.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::frame::{Detail, Frame};
+use crate::busy::{self, Busy};
+use crate::registry::slots;
+use crate::{slot, sys, text};
+
+/// Ids are taken from the process in blocks of this many, so that taking one writes nothing shared.
+pub(super) const ID_BLOCK: u64 = 1 << 20;
+
+pub(super) struct Thread {
+    pub stack: Vec<Frame>,
+    /// A multiple of `ID_BLOCK` when a new block is due.
+    pub next_id: u64,
+    /// The latest set of backends that fired here. They all know the thread's name.
+    pub ready: u32,
+    told: u32,
+    life: Life,
+    name: Option<Box<str>>,
+    #[allow(clippy::vec_box, reason = "the boxes move to frames and back")]
+    spare: Vec<Box<Detail>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Unborn,
+    Alive,
+    Gone,
+}
+
+thread_local! {
+    static THREAD: ManuallyDrop<RefCell<Thread>> =
+        const { ManuallyDrop::new(RefCell::new(Thread::new(Life::Unborn))) };
+}
+
+/// Whether the caller was reached from inside the crate.
+#[inline]
+pub(super) fn is_inside() -> bool {
+    busy::is_busy() || THREAD.with(|thread| thread.try_borrow_mut().is_err())
+}
+
+/// Lends the state to code that allocates nothing and calls no user's code.
+#[inline(always)]
+pub(super) fn quickly<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
+    if busy::is_busy() {
+        return None;
+    }
+    THREAD.with(
+        #[inline(always)]
+        |thread| work(&mut *thread.try_borrow_mut().ok()?),
+    )
+}
+
+/// Lends the state, and makes the thread busy. `None` from inside the crate, or after the thread's end.
+#[inline]
+pub(super) fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    if busy::is_busy() {
+        return None;
+    }
+    let _busy = Busy::enter();
+    THREAD.with(|thread| {
+        let thread = &mut *thread.try_borrow_mut().ok()?;
+        (thread.life == Life::Alive || thread.be_born()).then(|| work(thread))
+    })
+}
+
+impl Thread {
+    const fn new(life: Life) -> Self {
+        Thread {
+            stack: Vec::new(),
+            next_id: 0,
+            ready: 0,
+            told: 0,
+            life,
+            name: None,
+            spare: Vec::new(),
+        }
+    }
+
+    #[cold]
+    fn be_born(&mut self) -> bool {
+        thread_local!(static CLOSER: Closer = const { Closer });
+        if self.life == Life::Unborn {
+            let can_be_freed = sys::Owner::Dispatch.at_thread_exit(free);
+            self.life = if can_be_freed { Life::Alive } else { Life::Gone };
+            let _ = CLOSER.try_with(|_| ());
+        }
+        self.life == Life::Alive
+    }
+
+    #[inline]
+    pub(super) fn new_id(&mut self) -> u64 {
+        static BLOCKS: AtomicU64 = AtomicU64::new(0);
+        if self.next_id % ID_BLOCK == 0 {
+            self.next_id = BLOCKS.fetch_add(ID_BLOCK, Relaxed) + 1;
+        }
+        self.next_id += 1;
+        self.next_id - 1
+    }
+
+    #[inline]
+    pub(super) fn new_detail(&mut self) -> Box<Detail> {
+        self.spare.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn recycle(&mut self, detail: Option<Box<Detail>>) {
+        if let Some(mut detail) = detail.filter(|_| self.spare.len() < 64) {
+            detail.clear();
+            self.spare.push(detail);
+        }
+    }
+
+    /// Tells the thread's name to those of the set that don't know it.
+    #[inline]
+    pub(super) fn introduce(&mut self, set: u32) {
+        if set & !self.told != 0 {
+            self.tell_name(set & !self.told);
+        }
+        self.ready = set;
+    }
+
+    pub(super) fn rename(&mut self, name: &str, on: u32) {
+        self.name = Some(text::clean(name, text::MAX_LEN).into());
+        (self.told, self.ready) = (0, 0);
+        self.tell_name(on);
+    }
+
+    #[cold]
+    fn tell_name(&mut self, set: u32) {
+        self.told |= set;
+        let name = self.name.get_or_insert_with(|| {
+            // `current` panics in the very last of a thread's destructors.
+            let thread = std::panic::catch_unwind(std::thread::current).ok();
+            match thread.as_ref().and_then(|thread| thread.name()) {
+                Some(name) => text::cut(name, text::MAX_LEN).into(),
+                None => format!("thread-{}", sys::thread_number()).into(),
+            }
+        });
+        slots::call(set, |_, backend| backend.name_thread(name));
+    }
+}
+
+/// Closes what the thread leaves open, while backends' own thread-locals still work.
+///
+/// `process::exit` also runs this, so the trace is left out: it shows such ranges as unfinished.
+struct Closer;
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        with(|thread| thread.abandon_all(!slot::TRACE));
+    }
+}
+
+fn free() {
+    with(|thread| {
+        thread.abandon_all(!slot::TRACE);
+        *thread = Thread::new(Life::Gone);
+    });
+}

@@ -1,0 +1,60 @@
+//! Finds the name of the function around an annotation: `solve`, or `Grid::relax` for a method.
+
+/// `path` is the type name of a closure inside the site's static, in the module `module`.
+pub(crate) fn of(path: &str, module: &str) -> String {
+    let path = path.split("::__RANGEMARK_SITE").next().unwrap_or(path);
+    let path = path.strip_prefix(module).and_then(|rest| rest.strip_prefix("::")).unwrap_or(path);
+    let named = split(path, "::").into_iter().filter(|segment| !segment.starts_with('{'));
+    named.map(shorten).collect::<Vec<_>>().join("::")
+}
+
+/// Reduces `Grid<T>`, `<app::Grid as Trait>` and `<impl Trait for app::Grid>` to `Grid`.
+fn shorten(segment: &str) -> &str {
+    let of_type = match segment.strip_prefix('<').and_then(|inner| inner.strip_suffix('>')) {
+        Some(inner) => match inner.strip_prefix("impl ") {
+            Some(header) => split(header, " for ").pop().unwrap_or(header),
+            None => split(inner, " as ")[0],
+        },
+        None => segment,
+    };
+    let last = split(of_type, "::").pop().unwrap_or(of_type);
+    if last.starts_with(['[', '(']) { last } else { last.split('<').next().unwrap_or(last) }
+}
+
+/// Splits at the separators that stand outside all brackets.
+fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
+    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, c) in text.char_indices() {
+        match c {
+            '<' | '(' | '[' => depth += 1,
+            '>' if text[..at].ends_with('-') => {}
+            '>' | ')' | ']' => depth -= 1,
+            _ if depth == 0 && at >= start && text[at..].starts_with(separator) => {
+                parts.push(&text[start..at]);
+                start = at + separator.len();
+            }
+            _ => {}
+        }
+    }
+    parts.push(&text[start..]);
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn paths_shrink_to_what_people_call_the_function() {
+        for (path, name) in [
+            ("app::m::solve", "solve"),
+            ("app::m::solve::{{closure}}::{{closure}}", "solve"),
+            ("app::m::Grid<T>::relax", "Grid::relax"),
+            ("<app::m::Grid<fn() -> a::B> as core::fmt::Display>::fmt", "Grid::fmt"),
+            ("app::m::<impl app::Grid<_>>::relax", "Grid::relax"),
+            ("app::m::<impl core::ops::Add<a::B> for app::Grid>::add", "Grid::add"),
+            ("<[u8] as app::m::Sum>::sum", "[u8]::sum"),
+        ] {
+            let path = format!("{path}::__RANGEMARK_SITE::{{{{closure}}}}");
+            assert_eq!(super::of(&path, "app::m"), name);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Profiler annotations. Mark up hot code once; the same release binary then shows its ranges in
+//! Intel VTune, NVIDIA Nsight, Perfetto or a table, and costs one load and a branch when nobody looks.
+//!
+//! ```
+//! use rangemark::{Level, mark, scope};
+//!
+//! fn solve(rows: usize) {
+//!     scope!("solve"; rows);                     // ends with the block
+//!     for i in 0..rows {
+//!         scope!(level: Level::High, "row"; i);  // only with RANGEMARK_LEVEL=high
+//!     }
+//!     mark!("converged");
+//! }
+//! # solve(3);
+//! ```
+//!
+//! There is no set-up call and no flush guard:
+//!
+//! | Run as | Result |
+//! |---|---|
+//! | `./app` | nothing |
+//! | `nsys profile ./app` | NVTX ranges |
+//! | `vtune -collect hotspots ./app` | ITT tasks |
+//! | `RANGEMARK_TRACE=run.pftrace ./app` | a file for Perfetto |
+//! | `RANGEMARK_BACKEND=summary ./app` | a table of times at exit |
+//!
+//! If a timeline is empty, `RANGEMARK_DEBUG=1` or [`status()`] says why.
+//!
+//! # Annotations
+//!
+//! | Form | Meaning |
+//! |---|---|
+//! | [`scope!`] | A task until the end of the block |
+//! | [`task!`] | Its guard, a [`Task`], which [`record!`] can add fields to |
+//! | [`range_push!`], [`range_pop()`] | The same nesting without a guard |
+//! | [`span!`] | A [`Span`]: it may overlap others and end on any thread |
+//! | [`mark!`] | An instant |
+//! | [`counter!`] | One sample of a plotted number |
+//! | [`current_task()`] | A task, for worker threads to reopen |
+//! | [`FutureExt::in_span`] | A future's life, and each of its polls |
+//!
+//! # Arguments
+//!
+//! The macros take `[options,] [name] [; fields]`.
+//!
+//! ```
+//! # use rangemark::{Level, scope};
+//! # let (tile, path, shape) = (3, std::path::Path::new("a"), [2, 2]);
+//! scope!(level: Level::High, domain: "io", color: 0x76b900, "tile {tile}";
+//!        tile, bytes = 4096, path = %path.display(), shape = ?shape);
+//! ```
+//!
+//! - The options come in any order. `level:` defaults to [`Level::Low`]. `domain:` is a constant, and
+//!   defaults to the calling crate's name. `color:` is `0xRRGGBB`.
+//! - The name is whatever `format_args!` accepts. Without one it is the function's name.
+//! - A field is `key = value`, `key` alone, `key = %display` or `key = ?debug`. Values are integers,
+//!   floats, `bool` or text. They are borrowed, never moved.
+//! - When the annotation is off, only its level is evaluated. All of it is type-checked in every build.
+//! - Any text is accepted. NUL becomes U+FFFD, and a name or value is cut at 4,096 bytes.
+//!
+//! # Nesting
+//!
+//! Every backend sees a well-nested stream on each thread, whatever the program does.
+//!
+//! - Whoever got a begin gets its end, even if the level, the pause or the backends changed between.
+//! - Ending a range closes whatever is still open inside it. A [`Task`] whose guard is alive then
+//!   begins again, as a continuation; a push that `?` or a panic left open stays closed.
+//! - A stray pop, an annotation from inside a backend, and ranges past a depth of 8,192 reach no
+//!   backend. [`Status`] counts them all.
+//!
+//! # Configuring
+//!
+//! Libraries only annotate, and depend on this crate with `default-features = false`. Applications
+//! may choose backends through the [`registry`], add their own with [`ProfilerStubs`], and call
+//! [`set_level`] or [`pause`]. Such calls override the environment.
+//!
+//! `RUSTFLAGS="--cfg rangemark_off"` removes every annotation from the binary.
+
+#[doc(hidden)]
+#[path = "macro_support.rs"]
+#[allow(missing_docs)]
+pub mod __private;
+mod backends;
+mod busy;
+mod context;
+mod control;
+mod device;
+mod dispatch;
+mod env;
+mod error;
+mod event;
+mod function_name;
+mod future;
+mod gate;
+mod level;
+mod lock;
+mod macros;
+pub mod registry;
+mod site;
+mod slot;
+mod span;
+mod stubs;
+mod sys;
+#[cfg(all(any(feature = "itt", feature = "nvtx"), any(target_os = "linux", windows)))]
+mod table;
+mod tally;
+mod task;
+mod text;
+mod value;
+
+pub use context::{TaskContext, current_task};
+pub use control::{
+    flush, init, level, name_thread, pause, resume, set_domain_level, set_level, status,
+};
+pub use device::{Stream, TimePoint};
+pub use error::Error;
+pub use event::{End, Event};
+pub use future::{FutureExt, InSpan};
+pub use level::Level;
+pub use registry::status::Status;
+pub use site::Site;
+pub use span::Span;
+pub use stubs::ProfilerStubs;
+pub use task::{Task, mark, range_pop, range_push};
+pub use value::{Field, Number, Value};

@@ -1,0 +1,164 @@
+//! Chooses backends at run time. Libraries only annotate; applications may call this.
+//!
+//! The built-in names are `noop`, `itt`, `nvtx`, `trace`, `summary` and `usdt`. Several backends can
+//! be on at once. Calls made here override `RANGEMARK_BACKEND`, and letter case doesn't matter.
+//!
+//! ```
+//! use rangemark::registry;
+//!
+//! registry::select(&["nvtx", "itt"])?; // whichever of the two is attached, and nothing else
+//! for backend in registry::active() {
+//!     println!("{} is on", backend.name());
+//! }
+//! # Ok::<(), rangemark::Error>(())
+//! ```
+
+mod process;
+pub(crate) mod selection;
+pub(crate) mod slots;
+pub(crate) mod status;
+
+use selection::Wishes;
+
+use crate::{Error, ProfilerStubs, gate, slot, text};
+
+/// Makes a backend known by its name, for the rest of the process. Twenty-four fit.
+///
+/// It turns on if `RANGEMARK_BACKEND` names it, or by [`enable`] or [`select`]; never by `auto`.
+///
+/// # Errors
+/// The name is taken or unusable, or the registry is full.
+///
+/// ```
+/// # use rangemark::{End, Event, ProfilerStubs, registry};
+/// # struct Mine;
+/// # impl ProfilerStubs for Mine {
+/// #     fn name(&self) -> &str { "mine" }
+/// #     fn mark(&self, _: &Event<'_>) {}
+/// #     fn range_push(&self, _: &Event<'_>) {}
+/// #     fn range_pop(&self, _: &End<'_>) {}
+/// # }
+/// let mine: &'static Mine = registry::register(Mine)?;
+/// assert!(registry::register(Mine).is_err());
+/// # Ok::<(), rangemark::Error>(())
+/// ```
+pub fn register<B: ProfilerStubs>(backend: B) -> Result<&'static B, Error> {
+    let name = backend.name().to_owned();
+    // The environment is applied first, so that it is this call that adopts the new name.
+    drop(selection::lock());
+    let backend = slots::add(&name, &mut Some(backend))?;
+    let adopted = selection::lock().adopt_known();
+    if adopted != 0 {
+        selection::settle(adopted);
+    }
+    Ok(backend)
+}
+
+/// Switches one backend on, and leaves the others.
+///
+/// A backend whose tool is absent stays off, and that is no error: [`status`](crate::status) says why.
+///
+/// # Errors
+/// No backend has the name, or it has panicked.
+///
+/// ```
+/// rangemark::registry::enable("nvtx")?;
+/// # Ok::<(), rangemark::Error>(())
+/// ```
+pub fn enable(name: &str) -> Result<(), Error> {
+    let bit = usable(name)?;
+    wish(bit, |wishes| Wishes { named: wishes.named | bit, ..wishes });
+    Ok(())
+}
+
+/// Switches one backend off, and leaves the others. It still gets the ends of ranges it has begun.
+///
+/// # Errors
+/// No backend has the name.
+///
+/// ```
+/// rangemark::registry::disable("itt")?;
+/// assert!(rangemark::registry::active().iter().all(|backend| backend.name() != "itt"));
+/// # Ok::<(), rangemark::Error>(())
+/// ```
+pub fn disable(name: &str) -> Result<(), Error> {
+    let bit = known(name)?;
+    wish(bit, |wishes| Wishes {
+        named: wishes.named & !bit,
+        refused: wishes.refused | bit,
+        ..wishes
+    });
+    Ok(())
+}
+
+/// Exactly these backends are on from now. `auto` stands for whatever is attached or configured.
+///
+/// # Errors
+/// As for [`enable`]. Then nothing changes.
+///
+/// ```
+/// use rangemark::registry;
+///
+/// registry::select(&["auto", "summary"])?;
+/// registry::select(&[])?;
+/// assert!(registry::active().is_empty());
+/// # Ok::<(), rangemark::Error>(())
+/// ```
+pub fn select(names: &[&str]) -> Result<(), Error> {
+    let mut wishes = Wishes { auto: false, named: 0, refused: 0 };
+    for name in names {
+        match text::fold(name).as_str() {
+            "" => {}
+            "auto" => wishes.auto = true,
+            _ => wishes.named |= usable(name)?,
+        }
+    }
+    selection::lock().overridden = true;
+    wish(!0, |_| wishes);
+    Ok(())
+}
+
+/// The backend with this name, whether it is on or not.
+///
+/// ```
+/// assert_eq!(rangemark::registry::get("NVTX").unwrap().name(), "nvtx");
+/// assert!(rangemark::registry::get("vtune").is_none());
+/// ```
+#[must_use]
+pub fn get(name: &str) -> Option<&'static dyn ProfilerStubs> {
+    slots::backend(slots::find(name)?)
+}
+
+/// The backends that are on.
+///
+/// ```
+/// let profiled = rangemark::registry::active().iter().any(|backend| backend.name() == "nvtx");
+/// ```
+#[must_use]
+pub fn active() -> Vec<&'static dyn ProfilerStubs> {
+    selection::start();
+    slot::each(gate::read(|settings| settings.on.unwrap_or(0))).filter_map(slots::backend).collect()
+}
+
+/// Changes the wishes for the backends in `changed`, on the program's behalf.
+fn wish(changed: u32, change: impl FnOnce(Wishes) -> Wishes) {
+    let mut selection = selection::lock();
+    selection.wishes = change(selection.wishes);
+    selection.named_by_env &= !changed;
+    drop(selection);
+    selection::settle(changed);
+}
+
+fn known(name: &str) -> Result<u32, Error> {
+    let unknown = || Error::UnknownBackend { name: name.to_owned(), known: slots::known() };
+    slots::find(name).map(|slot| 1 << slot).ok_or_else(unknown)
+}
+
+fn usable(name: &str) -> Result<u32, Error> {
+    let bit = known(name)?;
+    if slots::panicked() & bit == 0 {
+        Ok(bit)
+    } else {
+        Err(Error::BackendPanicked(name.to_owned()))
+    }
+}

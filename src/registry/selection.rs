@@ -1,0 +1,187 @@
+//! Turns what the environment and the program asked for into the set of backends that are on.
+//!
+//! Wishes change under a lock. Backends are asked for their tools outside it, since that runs
+//! users' code, and the answer is dropped if the wishes changed meanwhile.
+
+use std::collections::BTreeMap;
+
+use super::{process, slots};
+use crate::backends::{Absent, BUILT_IN};
+use crate::busy::Busy;
+use crate::gate::{self, Source};
+use crate::lock::{Guard, Lock};
+use crate::{env, slot, sys};
+
+/// Which backends are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Wishes {
+    pub auto: bool,
+    /// Asked for by name.
+    pub named: u32,
+    /// Kept out of `auto` by name.
+    pub refused: u32,
+}
+
+pub(crate) struct Selection {
+    pub wishes: Wishes,
+    /// Of the named backends, those that the environment named.
+    pub named_by_env: u32,
+    /// Names in the environment that no backend has yet.
+    pub unknown: Vec<String>,
+    /// Whether the program has replaced the environment's choice.
+    pub overridden: bool,
+    /// Why wanted backends are off, by slot.
+    pub absent: BTreeMap<usize, String>,
+    /// Every backend that has been on.
+    pub ever_on: u32,
+    /// What is wrong with the environment, and how many of those lines somebody has been given.
+    pub problems: Vec<String>,
+    reported: usize,
+    env_read: bool,
+}
+
+static SELECTION: Lock<Selection> = Lock::new(Selection {
+    wishes: Wishes { auto: true, named: 0, refused: 0 },
+    named_by_env: 0,
+    unknown: Vec::new(),
+    overridden: false,
+    absent: BTreeMap::new(),
+    ever_on: 0,
+    problems: Vec::new(),
+    reported: 0,
+    env_read: false,
+});
+
+/// Locks the selection. The first call applies the environment to it and to the levels, but loads
+/// no tool, so that a program that begins with `select` loads only what it selects.
+pub(crate) fn lock() -> Guard<'static, Selection> {
+    process::watch_forks();
+    let mut selection = SELECTION.lock();
+    if !std::mem::replace(&mut selection.env_read, true) && gate::COMPILED_IN {
+        selection.apply(env::get());
+    }
+    selection
+}
+
+impl Selection {
+    fn apply(&mut self, env: &env::Env) {
+        self.problems.clone_from(&env.problems);
+        if let Some(names) = &env.backends {
+            self.wishes.auto = names.iter().any(|name| name == "auto");
+            self.unknown = names.iter().filter(|name| *name != "auto").cloned().collect();
+            self.adopt_known();
+        }
+        gate::update(|settings| {
+            if let Some(level) = env.level {
+                settings.levels.base = (level, Source::Environment);
+            }
+            for (domain, level) in &env.domain_levels {
+                settings.levels.set_domain(domain, *level, Source::Environment);
+            }
+        });
+    }
+
+    /// Wishes for the backends that the environment named and that exist by now. Returns them.
+    pub(super) fn adopt_known(&mut self) -> u32 {
+        let mut adopted = 0;
+        self.unknown.retain(|name| slots::find(name).map(|slot| adopted |= 1 << slot).is_none());
+        if self.overridden {
+            return 0;
+        }
+        self.wishes.named |= adopted;
+        self.named_by_env |= adopted;
+        adopted
+    }
+
+    fn note_absent(&mut self, slot: usize, absent: Absent) {
+        let problem = match &absent {
+            Absent::Failed(why) => Some(why.clone()),
+            Absent::NoTool(why) if self.named_by_env >> slot & 1 == 1 => Some(format!(
+                "{} names {}, but {why}; use auto for whatever is attached",
+                env::BACKEND,
+                slots::name(slot)
+            )),
+            Absent::NoTool(_) => None,
+        };
+        self.problems.extend(problem.filter(|problem| !self.problems.contains(problem)));
+        let (Absent::Failed(why) | Absent::NoTool(why)) = absent;
+        self.absent.insert(slot, why);
+    }
+
+    /// The problems that nobody has been given yet.
+    pub(crate) fn take_unreported(&mut self) -> Vec<String> {
+        let from = std::mem::replace(&mut self.reported, self.problems.len());
+        self.problems[from..].to_vec()
+    }
+}
+
+/// Starts up, unless that has happened, and prints what is wrong.
+pub(crate) fn start() {
+    if gate::WORDS.listening() == gate::ASK {
+        settle(0);
+    }
+}
+
+/// Makes the wishes come true, and prints what is wrong.
+pub(super) fn settle(changed: u32) {
+    settle_quietly(changed);
+    let problems = lock().take_unreported();
+    problems.iter().for_each(sys::say);
+}
+
+/// Makes the wishes come true. Only the backends in `changed` are switched, or all at start-up.
+pub(crate) fn settle_quietly(changed: u32) {
+    let _busy = Busy::enter();
+    loop {
+        let (wishes, before) = (lock().wishes, gate::read(|settings| settings.on));
+        let changed = if before.is_some() { changed } else { !0 };
+        let automatic = if wishes.auto { slot::ITT | slot::NVTX | slot::TRACE } else { 0 };
+        let wanted = (wishes.named | automatic & !wishes.refused) & changed;
+        let ask = |slot| (slot, find_tool(slot, wishes.named >> slot & 1 == 1));
+        let answers: Vec<_> = slot::each(wanted).map(ask).collect();
+
+        let mut selection = lock();
+        if selection.wishes != wishes {
+            continue;
+        }
+        selection.absent.retain(|slot, _| changed >> slot & 1 == 0);
+        let mut found = 0;
+        for (slot, answer) in answers {
+            match answer {
+                Ok(()) => found |= 1 << slot,
+                Err(absent) => selection.note_absent(slot, absent),
+            }
+        }
+        selection.ever_on |= found;
+        let needs_exit = selection.ever_on & !slot::NOOP != 0 || !selection.unknown.is_empty();
+        let debug = gate::COMPILED_IN && env::get().debug;
+        if needs_exit || debug {
+            process::watch_exit();
+        }
+        let (before, paused) = gate::update(|settings| {
+            let kept = settings.on.unwrap_or(0) & !changed;
+            (settings.on.replace((kept | found) & !slots::panicked()), settings.paused)
+        });
+        drop(selection);
+
+        if paused {
+            slots::call(found & !before.unwrap_or(0), |_, backend| backend.pause());
+        }
+        if before.is_none() && debug {
+            process::print_status();
+        }
+        return;
+    }
+}
+
+fn find_tool(slot: usize, by_name: bool) -> Result<(), Absent> {
+    if !gate::COMPILED_IN {
+        return Err(Absent::NoTool("the program was built with --cfg rangemark_off".into()));
+    }
+    if let Some(entry) = BUILT_IN.get(slot) {
+        return entry.built_in.start(by_name);
+    }
+    let mut enabled = false;
+    slots::call(1 << slot, |_, backend| enabled = backend.enabled());
+    if enabled { Ok(()) } else { Err(Absent::NoTool("it reports that its tool is absent".into())) }
+}

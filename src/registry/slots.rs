@@ -1,0 +1,103 @@
+//! The backends, by slot, and the one place that calls them.
+//!
+//! Slots are filled once and never emptied, so a set of bits stays meaningful for as long as any
+//! range holds it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::backends::BUILT_IN;
+use crate::lock::Lock;
+use crate::{Error, ProfilerStubs, gate, slot, sys, text};
+
+struct Registered {
+    name: String,
+    backend: &'static dyn ProfilerStubs,
+}
+
+static REGISTERED: [OnceLock<Registered>; slot::CUSTOM.end] =
+    [const { OnceLock::new() }; slot::CUSTOM.end];
+
+/// The backends that have panicked. Nothing is ordered by it: a late reader makes one more call.
+static PANICKED: AtomicU32 = AtomicU32::new(0);
+
+/// Gives the backend a slot. `backend` is taken only on success, so that no user code drops under
+/// the lock.
+pub(super) fn add<B: ProfilerStubs>(
+    name: &str,
+    backend: &mut Option<B>,
+) -> Result<&'static B, Error> {
+    static WRITER: Lock<()> = Lock::new(());
+    if matches!(text::fold(name).as_str(), "" | "auto" | "none" | "off") || name.contains(',') {
+        return Err(Error::InvalidBackendName(name.to_owned()));
+    }
+    let _writer = WRITER.lock();
+    if find(name).is_some() {
+        return Err(Error::DuplicateBackend(name.to_owned()));
+    }
+    let free = slot::CUSTOM.into_iter().find(|&slot| REGISTERED[slot].get().is_none());
+    let (slot, backend) =
+        free.and_then(|slot| Some((slot, backend.take()?))).ok_or(Error::RegistryFull)?;
+    let backend: &'static B = Box::leak(Box::new(backend));
+    REGISTERED[slot].get_or_init(|| Registered { name: name.to_owned(), backend });
+    Ok(backend)
+}
+
+/// Every slot that has a name, with that name.
+pub(crate) fn names() -> impl Iterator<Item = (usize, &'static str)> {
+    let built_in = BUILT_IN.iter().map(|entry| entry.name).enumerate();
+    let registered = slot::CUSTOM.filter_map(|slot| Some((slot, &*REGISTERED[slot].get()?.name)));
+    built_in.filter(|(_, name)| !name.is_empty()).chain(registered)
+}
+
+pub(super) fn name(slot: usize) -> &'static str {
+    names().find(|&(named, _)| named == slot).map_or("capture", |(_, name)| name)
+}
+
+/// The names there are, as a list for people to read.
+pub(super) fn known() -> String {
+    names().map(|(_, name)| name).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn find(typed: &str) -> Option<usize> {
+    let folded = text::fold(typed);
+    let wanted = if matches!(folded.as_str(), "none" | "off") { "noop" } else { &folded };
+    names().find(|(_, name)| text::fold(name) == wanted).map(|(slot, _)| slot)
+}
+
+#[inline]
+pub(super) fn backend(slot: usize) -> Option<&'static dyn ProfilerStubs> {
+    match BUILT_IN.get(slot) {
+        Some(entry) => Some(entry.backend),
+        None => Some(REGISTERED.get(slot)?.get()?.backend),
+    }
+}
+
+#[inline]
+pub(super) fn panicked() -> u32 {
+    PANICKED.load(Relaxed)
+}
+
+/// Calls each backend of the set, with its slot. The caller has made the thread busy.
+#[inline]
+pub(crate) fn call(set: u32, mut method: impl FnMut(usize, &dyn ProfilerStubs)) {
+    for slot in slot::each(set & !panicked()) {
+        let Some(backend) = backend(slot) else { continue };
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| method(slot, backend))) {
+            // Dropping the payload would run more of the backend's code.
+            std::mem::forget(payload);
+            retire(slot);
+        }
+    }
+}
+
+#[cold]
+fn retire(slot: usize) {
+    let bit = 1 << slot;
+    if PANICKED.fetch_or(bit, Relaxed) & bit == 0 {
+        gate::switch_off(bit);
+        sys::say(format_args!("the backend {:?} panicked, and is switched off", name(slot)));
+    }
+}

@@ -1,0 +1,179 @@
+//! Answers "why is my timeline empty?".
+
+use std::fmt;
+
+use super::selection::{self, Selection};
+use super::slots;
+use crate::backends::BUILT_IN;
+use crate::gate::{self, Source};
+use crate::text::Printable;
+use crate::{Level, env, tally};
+
+/// What is on and why, the levels and where they came from, and what had to be repaired.
+///
+/// Its `Display` is for people, and its wording may change.
+///
+/// ```
+/// let status = rangemark::status();
+/// assert_eq!(status.stray_pops(), 0);
+/// println!("{status}");
+/// ```
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// Name, whether it is on, and why.
+    backends: Vec<(&'static str, bool, String)>,
+    levels: Vec<String>,
+    /// Why nothing fires though a backend may be on.
+    silenced: Option<&'static str>,
+    problems: Vec<String>,
+    stray_pops: u64,
+    left_open: u64,
+    continuations: u64,
+    too_deep: u64,
+    reentrant: u64,
+}
+
+impl Status {
+    pub(crate) fn now() -> Self {
+        let selection = selection::lock();
+        let (on, paused, levels) = gate::read(|settings| {
+            (settings.on.unwrap_or(0), settings.paused, describe(&settings.levels))
+        });
+        let backend = |(slot, name)| {
+            let is_on = on >> slot & 1 == 1;
+            (name, is_on, why(&selection, slot, is_on))
+        };
+        let unknown = |name| format!("{}: no backend named {name:?} is registered", env::BACKEND);
+        let silenced = [
+            (!gate::COMPILED_IN, "the program was built with --cfg rangemark_off"),
+            (gate::is_abandoned(), "this process was forked while a tool was loading"),
+            (paused, "the program has called pause()"),
+        ];
+        Status {
+            backends: slots::names().map(backend).collect(),
+            levels,
+            silenced: silenced.into_iter().find_map(|(holds, why)| holds.then_some(why)),
+            problems: selection
+                .problems
+                .iter()
+                .cloned()
+                .chain(selection.unknown.iter().map(unknown))
+                .collect(),
+            stray_pops: tally::STRAY_POPS.get(),
+            left_open: tally::LEFT_OPEN.get(),
+            continuations: tally::CONTINUATIONS.get(),
+            too_deep: tally::TOO_DEEP.get(),
+            reentrant: tally::REENTRANT.get(),
+        }
+    }
+
+    /// How many [`range_pop`](crate::range_pop) calls had no push to pair with. Like the other
+    /// counts, it runs from when a backend was first on.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::status().stray_pops(), 0);
+    /// ```
+    #[must_use]
+    pub fn stray_pops(&self) -> u64 {
+        self.stray_pops
+    }
+
+    /// How many ranges were left open, and were closed with the range or thread around them.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::status().left_open(), 0);
+    /// ```
+    #[must_use]
+    pub fn left_open(&self) -> u64 {
+        self.left_open
+    }
+
+    /// How many times a task outlived the range around it, and was begun again.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::status().continuations(), 0);
+    /// ```
+    #[must_use]
+    pub fn continuations(&self) -> u64 {
+        self.continuations
+    }
+
+    /// How many ranges were skipped because 8,192 were already open on their thread.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::status().too_deep(), 0);
+    /// ```
+    #[must_use]
+    pub fn too_deep(&self) -> u64 {
+        self.too_deep
+    }
+
+    /// How many annotations were ignored because they came from inside a backend or from start-up.
+    ///
+    /// ```
+    /// assert_eq!(rangemark::status().reentrant(), 0);
+    /// ```
+    #[must_use]
+    pub fn reentrant(&self) -> u64 {
+        self.reentrant
+    }
+}
+
+fn why(selection: &Selection, slot: usize, on: bool) -> String {
+    let has = |set: u32| set >> slot & 1 == 1;
+    let by = if has(selection.named_by_env) {
+        "named in RANGEMARK_BACKEND"
+    } else if has(selection.wishes.named) {
+        "selected by the program"
+    } else {
+        "found by auto"
+    };
+    let note = BUILT_IN.get(slot).and_then(|entry| entry.built_in.note());
+    match (selection.absent.get(&slot), note) {
+        _ if has(slots::panicked()) => "it panicked".into(),
+        (_, Some(note)) if on => format!("{by}; {note}"),
+        _ if on => by.into(),
+        (Some(why), _) => why.clone(),
+        _ if has(selection.wishes.refused & !selection.wishes.named) => {
+            "disabled by the program".into()
+        }
+        (None, Some(note)) => note,
+        _ if selection.overridden => "not selected by the program".into(),
+        _ => "not named in RANGEMARK_BACKEND".into(),
+    }
+}
+
+fn describe(levels: &gate::Levels) -> Vec<String> {
+    let origin = |(level, source): (Level, Source)| match source {
+        Source::Default => format!("{level} (the default)"),
+        Source::Environment => format!("{level} (from {})", env::LEVEL),
+        Source::Program => format!("{level} (set by the program)"),
+    };
+    let domains = levels.own.iter().map(|(domain, &own)| {
+        let unseen = if levels.has_seen(domain) { "" } else { "; no such domain seen so far" };
+        format!("level of {domain}: {}{unseen}", origin(own))
+    });
+    std::iter::once(format!("level: {}", origin(levels.base))).chain(domains).collect()
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "rangemark {}", env!("CARGO_PKG_VERSION"))?;
+        for (name, on, why) in &self.backends {
+            let (name, state) = (Printable(name).to_string(), if *on { "on" } else { "off" });
+            writeln!(f, "  {name:<8} {state:<4}{}", Printable(why))?;
+        }
+        if let Some(why) = self.silenced {
+            writeln!(f, "  nothing fires: {why}")?;
+        }
+        for line in &self.levels {
+            writeln!(f, "  {}", Printable(line))?;
+        }
+        for line in &self.problems {
+            writeln!(f, "  problem: {}", Printable(line))?;
+        }
+        let Status { stray_pops, left_open, continuations, too_deep, reentrant, .. } = self;
+        write!(f, "  stray pops: {stray_pops}, left open: {left_open}, ")?;
+        write!(f, "continuations: {continuations}, too deep: {too_deep}, reentrant: {reentrant}")
+    }
+}

@@ -1,0 +1,34 @@
+//! What the crate needs from the operating system, with one file per family.
+#![allow(dead_code, reason = "which calls are used depends on the features")]
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(not(any(unix, windows)), path = "bare.rs")]
+mod os;
+mod thread_exit;
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use os::*;
+pub(crate) use thread_exit::Owner;
+
+use crate::busy::Busy;
+use crate::text::Printable;
+
+/// Prints one line on stderr. It can't fail or panic.
+pub(crate) fn say(message: impl fmt::Display) {
+    let _busy = Busy::enter();
+    write_stderr(&format!("rangemark: {}\n", Printable(&message.to_string())));
+}
+
+/// A number for this thread, counted from 1. Unlike the system's ids, it is never used again.
+pub(crate) fn thread_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+    NUMBER.get()
+}

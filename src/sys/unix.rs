@@ -1,0 +1,89 @@
+//! The operating system's services on Unix.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::io;
+use std::mem::MaybeUninit;
+
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    stay_loaded();
+    // SAFETY: the handler is a function of this library, which stays loaded.
+    unsafe { libc::atexit(handler) };
+}
+
+pub(crate) fn at_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
+    // SAFETY: the handlers are functions of this library. The C library forgets them if it unloads.
+    unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
+}
+
+/// Makes `dlclose` leave this code mapped, if it is part of a plugin: tools, threads and exit
+/// handlers are about to hold pointers into it.
+pub(super) fn stay_loaded() {
+    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: `dladdr` fills `info` when it succeeds, and `RTLD_NOLOAD` runs no new code. The handle
+    // is never closed, which is what keeps the library loaded.
+    unsafe {
+        if libc::dladdr(stay_loaded as *const _, info.as_mut_ptr()) != 0 {
+            libc::dlopen(info.assume_init().dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+            // An executable can't be opened by name. Leave no such error for the program to find.
+            libc::dlerror();
+        }
+    }
+}
+
+/// Whether the process has more rights than the user who set its environment.
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: these calls have no preconditions.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        if libc::getauxval(libc::AT_SECURE) != 0 {
+            return true;
+        }
+        libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid()
+    }
+}
+
+/// The id under which the system's own tools know this thread.
+pub(crate) fn thread_id() -> u32 {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    // SAFETY: the call has no arguments.
+    let id = unsafe { libc::syscall(libc::SYS_gettid) };
+    #[cfg(target_vendor = "apple")]
+    let id = {
+        let mut id = 0;
+        // SAFETY: thread 0 is the calling thread, and `id` is writable.
+        unsafe { libc::pthread_threadid_np(0, &mut id) };
+        id
+    };
+    #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple")))]
+    // SAFETY: the call has no arguments.
+    let id = unsafe { libc::pthread_self() as usize >> 4 };
+    id as u32
+}
+
+pub(crate) fn host_name() -> Option<String> {
+    let mut name = [0_u8; 256];
+    // SAFETY: the length given is the buffer's, less the NUL that ends it.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    let name = CStr::from_bytes_until_nul(&name).ok()?;
+    Some(name.to_string_lossy().into_owned())
+}
+
+/// Writes without the standard library's lock, which another thread may hold at exit or at a fork.
+pub(crate) fn write_stderr(text: &str) {
+    struct Unlocked;
+
+    impl io::Write for Unlocked {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            // SAFETY: the pointer and length are a slice's.
+            let written = unsafe { libc::write(2, bytes.as_ptr().cast(), bytes.len()) };
+            usize::try_from(written).map_err(|_| io::Error::last_os_error())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let _ = io::Write::write_all(&mut Unlocked, text.as_bytes());
+}

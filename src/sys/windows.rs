@@ -1,0 +1,44 @@
+//! The operating system's services on Windows.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::io::Write;
+
+unsafe extern "C" {
+    fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+#[link(name = "kernel32")]
+unsafe extern "system" {
+    safe fn GetCurrentThreadId() -> u32;
+    fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void) -> c_int;
+}
+
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    const PIN: u32 = 1;
+    const FROM_ADDRESS: u32 = 4;
+    // SAFETY: the address is inside this module, which is pinned so that `FreeLibrary` leaves the
+    // handler mapped.
+    unsafe {
+        GetModuleHandleExW(PIN | FROM_ADDRESS, handler as *const _, &mut std::ptr::null_mut());
+        atexit(handler);
+    }
+}
+
+pub(crate) fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
+
+pub(crate) fn is_privileged() -> bool {
+    false
+}
+
+pub(crate) fn thread_id() -> u32 {
+    GetCurrentThreadId()
+}
+
+pub(crate) fn host_name() -> Option<String> {
+    None
+}
+
+pub(crate) fn write_stderr(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
