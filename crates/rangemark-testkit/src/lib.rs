@@ -2,6 +2,7 @@
 
 mod child;
 mod native;
+pub mod timing;
 mod tools;
 
 pub use child::{Child, Ran, child, is_child, isolated};
