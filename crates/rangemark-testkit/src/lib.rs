@@ -1,11 +1,15 @@
 //! Support that the workspace's tests share: child processes, C libraries and the real tools.
 
 mod child;
+mod loggers;
 mod native;
+mod nsys;
 pub mod timing;
 mod tools;
 
 pub use child::{Child, Ran, child, is_child, isolated};
+pub use loggers::{Log, Logger};
 pub use native::{c_library, crate_source};
+pub use nsys::Nsys;
 pub use tempfile::{TempDir, tempdir};
 pub use tools::{cargo_build, succeed, tool, workspace};

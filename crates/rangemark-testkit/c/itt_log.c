@@ -1,0 +1,151 @@
+/* An ITT collector that logs every call to TESTKIT_ITT_LOG. Intel's header checks its signatures.
+ *
+ * It makes a new handle for each request, so a client that asks twice shows. A task named
+ * "mute NAME" or "unmute NAME" sets that domain's flags, as a collector may at any time. */
+#define _GNU_SOURCE
+#define INTEL_NO_MACRO_BODY
+#define INTEL_ITTNOTIFY_API_PRIVATE
+#include <inttypes.h>
+
+#include "ittnotify.h"
+#include "ittnotify_config.h"
+#include "log.h"
+
+static __itt_domain *domains;
+
+struct counter {
+    const __itt_domain *domain;
+    char *name;
+    __itt_metadata_type type;
+};
+
+typedef struct {
+    char text[80];
+} Shown;
+
+/* Nothing for the null id. */
+static Shown show_id(const char *label, __itt_id id) {
+    Shown shown = {""};
+    if (id.d1 || id.d2 || id.d3)
+        sprintf(shown.text, " %s#%llx.%llx.%llx", label, id.d1, id.d2, id.d3);
+    return shown;
+}
+
+static Shown show_number(__itt_metadata_type type, const void *data) {
+    Shown shown = {"(unknown type)"};
+    if (type == __itt_metadata_u64) sprintf(shown.text, "%" PRIu64 "u", *(uint64_t *)data);
+    if (type == __itt_metadata_s64) sprintf(shown.text, "%" PRId64 "i", *(int64_t *)data);
+    if (type == __itt_metadata_double) sprintf(shown.text, "%gf", *(double *)data);
+    return shown;
+}
+
+void __itt_api_init(__itt_global *client, __itt_group_id groups) {
+    open_log("TESTKIT_ITT_LOG");
+    if (in_mode("refuse")) return;
+    for (__itt_api_info *api = client->api_list_ptr; api->name; api++) {
+        void *ours = dlsym(client->lib, api->name);
+        *api->func_ptr = ours ? ours : api->null_func;
+    }
+}
+
+__itt_domain *__itt_domain_create(const char *name) {
+    __itt_domain *domain = calloc(1, sizeof *domain);
+    domain->flags = 1;
+    domain->nameA = strdup(name);
+    domain->next = __atomic_exchange_n(&domains, domain, __ATOMIC_ACQ_REL);
+    say("new domain %s", name);
+    return domain;
+}
+
+__itt_string_handle *__itt_string_handle_create(const char *text) {
+    __itt_string_handle *handle = calloc(1, sizeof *handle);
+    handle->strA = strdup(text);
+    say("new string %s", text);
+    return handle;
+}
+
+static void obey(const char *order) {
+    int mute = !strncmp(order, "mute ", 5);
+    if (!mute && strncmp(order, "unmute ", 7)) return;
+    for (__itt_domain *domain = domains; domain; domain = domain->next)
+        if (!strcmp(domain->nameA, strchr(order, ' ') + 1)) domain->flags = !mute;
+}
+
+void __itt_task_begin(const __itt_domain *domain, __itt_id id, __itt_id parent,
+                      __itt_string_handle *name) {
+    say("begin %s:%s%s%s", domain->nameA, name->strA, show_id("", id).text,
+        show_id("parent ", parent).text);
+    obey(name->strA);
+}
+
+void __itt_task_end(const __itt_domain *domain) { say("end %s", domain->nameA); }
+
+void __itt_task_begin_overlapped(const __itt_domain *domain, __itt_id id, __itt_id parent,
+                                 __itt_string_handle *name) {
+    say("start %s:%s%s%s", domain->nameA, name->strA, show_id("", id).text,
+        show_id("parent ", parent).text);
+}
+
+void __itt_task_end_overlapped(const __itt_domain *domain, __itt_id id) {
+    say("stop %s%s", domain->nameA, show_id("", id).text);
+}
+
+void __itt_id_create(const __itt_domain *domain, __itt_id id) {
+    say("create id%s", show_id("", id).text);
+}
+
+void __itt_id_destroy(const __itt_domain *domain, __itt_id id) {
+    say("destroy id%s", show_id("", id).text);
+}
+
+void __itt_metadata_add(const __itt_domain *domain, __itt_id id, __itt_string_handle *key,
+                        __itt_metadata_type type, size_t count, void *data) {
+    for (size_t i = 0; i < count; i++)
+        say("field %s=%s%s", key->strA, show_number(type, (uint64_t *)data + i).text,
+            show_id("", id).text);
+}
+
+void __itt_metadata_str_add(const __itt_domain *domain, __itt_id id, __itt_string_handle *key,
+                            const char *text, size_t length) {
+    say("field %s='%.*s'%s", key->strA, (int)length, text, show_id("", id).text);
+}
+
+static void tooltip(__itt_id id, __itt_string_handle *format, va_list arguments) {
+    char *text;
+    if (vasprintf(&text, format->strA, arguments) < 0) abort();
+    say("tooltip %s%s", text, show_id("", id).text);
+    free(text);
+}
+
+void __itt_formatted_metadata_add(const __itt_domain *domain, __itt_string_handle *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tooltip(__itt_null, format, arguments);
+    va_end(arguments);
+}
+
+void __itt_formatted_metadata_add_overlapped(const __itt_domain *domain, __itt_id id,
+                                             __itt_string_handle *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tooltip(id, format, arguments);
+    va_end(arguments);
+}
+
+__itt_counter __itt_counter_create_v3(const __itt_domain *domain, const char *name,
+                                      __itt_metadata_type type) {
+    struct counter *counter = malloc(sizeof *counter);
+    *counter = (struct counter){domain, strdup(name), type};
+    say("new counter %s:%s", domain->nameA, name);
+    return (__itt_counter)counter;
+}
+
+void __itt_counter_set_value_v3(__itt_counter handle, void *value) {
+    struct counter *counter = (struct counter *)handle;
+    say("counter %s:%s=%s", counter->domain->nameA, counter->name,
+        show_number(counter->type, value).text);
+}
+
+void __itt_thread_set_name(const char *name) { say("thread %s", name); }
+void __itt_pause(void) { say("pause"); }
+void __itt_resume(void) { say("resume"); }
