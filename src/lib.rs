@@ -105,6 +105,8 @@ mod sys;
 mod table;
 mod tally;
 mod task;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod text;
 mod value;
 

@@ -60,6 +60,12 @@ pub(super) fn current() -> u64 {
     layers(|layers| layers.last().map(|layer| layer.capture)).flatten().unwrap_or(0)
 }
 
+/// The sink of the capture that this thread's events go to.
+pub(crate) fn current_sink() -> Option<Arc<dyn ProfilerStubs>> {
+    let capture = current();
+    RUNNING.lock().1.get(&capture).map(|target| Arc::clone(&target.sink))
+}
+
 /// A reopened task is always wanted where it moves the thread into a capture or out of one.
 pub(super) fn wants(reopened: Option<u64>, level: Level) -> bool {
     match (reopened, current()) {
