@@ -56,6 +56,34 @@ pub enum Error {
         /// The backend that recorded the point.
         recorded_by: String,
     },
+    /// Two time points are not on the same clock.
+    #[error("the time points are from different contexts or devices, or only one is from the host")]
+    DifferentContexts,
+    /// The device's context was destroyed or reset, and its time points with it.
+    #[error("the device's context has been destroyed or reset")]
+    ContextDestroyed,
+    /// A stream is being captured into a graph, so its work does not run now.
+    #[error("a stream is being captured into a graph; time the graph's launch instead")]
+    StreamCapture,
+    /// The device's driver is not installed, or is too old. The text says which.
+    #[error("the device's driver can't be loaded: {0}")]
+    NoDriver(String),
+    /// The library that was found is the toolkit's stub, which is only for linking.
+    #[error("the driver is the toolkit's stub; take its `stubs` folder off the library path")]
+    StubDriver,
+    /// The driver works, and has no device for this process.
+    #[error("the driver finds no device; none is installed, or none is visible to this process")]
+    NoDevice,
+    /// A call to the device's driver failed for another reason.
+    #[error("{call} failed with error {code}: {message}")]
+    Driver {
+        /// The driver's function.
+        call: &'static str,
+        /// What it returned.
+        code: i32,
+        /// The driver's own words for that.
+        message: String,
+    },
     /// A file could not be read or written.
     #[error("{path:?}: {cause}")]
     #[non_exhaustive]

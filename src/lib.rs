@@ -114,7 +114,7 @@ pub use context::{TaskContext, current_task};
 pub use control::{
     flush, init, level, name_thread, pause, resume, set_domain_level, set_level, status,
 };
-pub use device::{Stream, TimePoint};
+pub use device::{Hold, Stream, TimePoint};
 pub use error::Error;
 pub use event::{End, Event};
 pub use future::{FutureExt, InSpan};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{End, Error, Event, Number, Stream, TimePoint};
+use crate::{End, Error, Event, Hold, Number, Stream, TimePoint};
 
 /// A backend: something that receives annotations, and may also time a device.
 ///
@@ -97,25 +97,26 @@ pub trait ProfilerStubs: Send + Sync + 'static {
     /// # Errors
     /// By default, any stream but [`Stream::HOST`] is [`Error::UnsupportedStream`].
     fn record(&self, stream: &Stream<'_>) -> Result<TimePoint, Error> {
-        if stream.is_host() {
-            Ok(TimePoint::on_host(self.name()))
-        } else {
-            Err(Error::UnsupportedStream(self.name().to_owned()))
-        }
+        TimePoint::record_host(self.name(), stream)
     }
 
     /// Waits for both points, and returns the time between them: zero if `end` came first.
     ///
     /// # Errors
-    /// A point that another backend recorded is [`Error::ForeignTimePoint`].
+    /// Those of [`TimePoint::check_pair`], and whatever the device reports. By default, points on a
+    /// device are [`Error::UnsupportedStream`].
     fn elapsed(&self, start: &TimePoint, end: &TimePoint) -> Result<Duration, Error> {
-        match [start, end].into_iter().find(|point| point.backend() != self.name()) {
-            None => Ok(end.host_time().saturating_duration_since(start.host_time())),
-            Some(point) => Err(Error::ForeignTimePoint {
-                backend: self.name().to_owned(),
-                recorded_by: point.backend().to_owned(),
-            }),
-        }
+        TimePoint::host_elapsed(self.name(), start, end)
+    }
+
+    /// [`elapsed`](Self::elapsed) without waiting: `None` until the device has reached both points.
+    ///
+    /// By default it calls `elapsed`, so a backend whose `elapsed` can wait must override it.
+    ///
+    /// # Errors
+    /// As for `elapsed`.
+    fn try_elapsed(&self, start: &TimePoint, end: &TimePoint) -> Result<Option<Duration>, Error> {
+        self.elapsed(start, end).map(Some)
     }
 
     /// Waits until the current device has done all its work. The host always has.
@@ -133,6 +134,29 @@ pub trait ProfilerStubs: Send + Sync + 'static {
     fn on_each_device(&self, op: &mut dyn FnMut(usize)) -> Result<(), Error> {
         let _ = op;
         Ok(())
+    }
+
+    /// Queues work that empties the device's cache, so that what follows on the stream runs cold.
+    /// Returns false, as it does by default, if the backend can't do that for this stream.
+    ///
+    /// # Errors
+    /// Whatever the device reports.
+    fn evict_cache(&self, stream: &Stream<'_>) -> Result<bool, Error> {
+        let _ = stream;
+        Ok(false)
+    }
+
+    /// Keeps the stream from starting what is queued next, so that all of it then runs without gaps.
+    /// Returns `None`, as it does by default, if the backend can't do that for this stream.
+    ///
+    /// The stream goes on when the [`Hold`] is dropped, or by itself `limit` after this call: a
+    /// caller that waits for a held stream is late, but never stuck.
+    ///
+    /// # Errors
+    /// Whatever the device reports.
+    fn hold(&self, stream: &Stream<'_>, limit: Duration) -> Result<Option<Hold>, Error> {
+        let _ = (stream, limit);
+        Ok(None)
     }
 }
 
@@ -172,6 +196,9 @@ forward!({
     fn flush();
     fn record(stream: &Stream<'_>) -> Result<TimePoint, Error>;
     fn elapsed(start: &TimePoint, end: &TimePoint) -> Result<Duration, Error>;
+    fn try_elapsed(start: &TimePoint, end: &TimePoint) -> Result<Option<Duration>, Error>;
     fn synchronize() -> Result<(), Error>;
     fn on_each_device(op: &mut dyn FnMut(usize)) -> Result<(), Error>;
+    fn evict_cache(stream: &Stream<'_>) -> Result<bool, Error>;
+    fn hold(stream: &Stream<'_>, limit: Duration) -> Result<Option<Hold>, Error>;
 } for &'static T, Box<T>, Arc<T>);

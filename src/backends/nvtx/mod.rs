@@ -1,8 +1,11 @@
 //! The `nvtx` backend: annotations as NVIDIA Nsight's ranges, marks, payloads and counters.
 
 mod abi;
+mod cuda;
 mod extensions;
 mod loader;
+
+use std::time::Duration;
 
 use abi::{Attributes, Cached, Domain, Message, Payload, Registered};
 use extensions::{Packed, Sample};
@@ -10,7 +13,9 @@ use extensions::{Packed, Sample};
 use super::{Absent, BuiltIn};
 use crate::site::DEFAULT_DOMAIN;
 use crate::table::{Budget, Table};
-use crate::{End, Event, Field, Number, ProfilerStubs, Site, Value, sys};
+use crate::{
+    End, Error, Event, Field, Hold, Number, ProfilerStubs, Site, Stream, TimePoint, Value, sys,
+};
 
 pub(crate) struct Nvtx;
 
@@ -169,5 +174,33 @@ impl ProfilerStubs for Nvtx {
         if self.enabled() {
             abi::name_thread(sys::thread_id(), name);
         }
+    }
+
+    fn record(&self, stream: &Stream<'_>) -> Result<TimePoint, Error> {
+        cuda::record(stream)
+    }
+
+    fn elapsed(&self, start: &TimePoint, end: &TimePoint) -> Result<Duration, Error> {
+        cuda::elapsed(start, end)
+    }
+
+    fn try_elapsed(&self, start: &TimePoint, end: &TimePoint) -> Result<Option<Duration>, Error> {
+        cuda::try_elapsed(start, end)
+    }
+
+    fn synchronize(&self) -> Result<(), Error> {
+        cuda::synchronize()
+    }
+
+    fn on_each_device(&self, op: &mut dyn FnMut(usize)) -> Result<(), Error> {
+        cuda::on_each_device(op)
+    }
+
+    fn evict_cache(&self, stream: &Stream<'_>) -> Result<bool, Error> {
+        cuda::evict_cache(stream)
+    }
+
+    fn hold(&self, stream: &Stream<'_>, limit: Duration) -> Result<Option<Hold>, Error> {
+        cuda::hold(stream, limit)
     }
 }
