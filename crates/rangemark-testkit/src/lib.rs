@@ -1,6 +1,8 @@
 //! Support that the workspace's tests share: child processes, C libraries and the real tools.
 
 mod child;
+#[cfg(target_os = "linux")]
+pub mod cuda;
 mod loggers;
 mod native;
 mod nsys;
