@@ -71,6 +71,8 @@ pub(crate) struct Cache {
     pub trace: AtomicU64,
     /// How many run-time names this site has added to ITT's table.
     pub itt_names: AtomicU32,
+    #[cfg(feature = "usdt")]
+    pub usdt: Handles,
 }
 
 /// A tool's handles for a site's domain and, if it is constant, for its name. `domain` is set first.
@@ -110,6 +112,8 @@ impl Site {
             nvtx: Handles::new(),
             trace: AtomicU64::new(0),
             itt_names: AtomicU32::new(0),
+            #[cfg(feature = "usdt")]
+            usdt: Handles::new(),
         };
         Site { cache, resolved: OnceLock::new(), domain, naming, file, module_path, line }
     }

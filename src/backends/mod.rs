@@ -9,6 +9,12 @@ mod itt;
 mod noop;
 #[cfg(all(feature = "nvtx", any(target_os = "linux", windows)))]
 mod nvtx;
+#[cfg(all(
+    feature = "usdt",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod usdt;
 
 use noop::{Missing, Noop};
 
@@ -54,6 +60,14 @@ pub(crate) trait BuiltIn: ProfilerStubs {
     {
     }
 
+    /// `quick_end`, for a backend whose ends repeat the range's id.
+    #[inline(always)]
+    fn quick_end_of(&self, _site: &'static Site, _id: u64)
+    where
+        Self: Sized,
+    {
+    }
+
     /// Runs in a forked child, which has only this thread.
     fn after_fork(&self) {}
 
@@ -74,7 +88,9 @@ built_in! {
     NVTX: "nvtx" = nvtx::Nvtx, if all(feature = "nvtx", any(target_os = "linux", windows));
     TRACE: "trace" = trace::Trace, if any();
     SUMMARY: "summary" = summary::Summary, if any();
-    USDT: "usdt" = usdt::Usdt, if any();
+    USDT: "usdt" = usdt::Usdt,
+        if all(feature = "usdt", target_os = "linux",
+            any(target_arch = "x86_64", target_arch = "aarch64"));
     CAPTURE: "testing" = capture::Capture, if feature = "testing";
 }
 
@@ -113,13 +129,13 @@ pub(crate) fn quick_begin(set: u32, site: &'static Site, id: u64, commit: impl F
 }
 
 #[inline(always)]
-pub(crate) fn quick_end(set: u32, site: &'static Site) {
+pub(crate) fn quick_end(set: u32, site: &'static Site, id: u64) {
     match set {
         slot::ITT => ITT.quick_end(site),
         slot::NVTX => NVTX.quick_end(site),
         slot::TRACE => TRACE.quick_end(site),
         slot::SUMMARY => SUMMARY.quick_end(site),
-        slot::USDT => USDT.quick_end(site),
+        slot::USDT => USDT.quick_end_of(site, id),
         _ => {}
     }
 }

@@ -30,11 +30,11 @@ pub(super) fn end(is_it: impl FnOnce(&Frame) -> bool) -> Option<()> {
     thread::quickly(
         #[inline(always)]
         |thread| {
-            let &Frame { set, site, .. } =
+            let &Frame { key, set, site, .. } =
                 thread.stack.last().filter(|top| top.quick && is_it(top))?;
             // A quick frame owns nothing.
             std::mem::forget(thread.stack.pop());
-            backends::quick_end(set, site);
+            backends::quick_end(set, site, key);
             Some(())
         },
     )
