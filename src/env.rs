@@ -22,7 +22,7 @@ pub(crate) const NVTX_INJECTION: &str =
 pub(crate) struct Env {
     pub level: Option<Level>,
     pub domain_levels: Vec<(String, Level)>,
-    /// Folded names; `None` if the variable is unset.
+    /// The names as typed; `None` if the variable is unset.
     pub backends: Option<Vec<String>>,
     pub debug: bool,
     pub itt_collector: Option<OsString>,
@@ -43,7 +43,7 @@ impl Env {
         let typed = |name| raw(name).map(|value| value.to_string_lossy().into_owned());
         let path = |name| raw(name).filter(|_| !privileged);
 
-        let backends = typed(BACKEND).map(|list| items(&list).map(text::fold).collect::<Vec<_>>());
+        let backends = typed(BACKEND).map(|list| Vec::from_iter(items(&list).map(String::from)));
         let mut env = Env {
             backends: backends.filter(|names| !names.is_empty()),
             itt_collector: path(ITT_COLLECTOR),

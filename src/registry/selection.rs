@@ -10,7 +10,7 @@ use crate::backends::{Absent, BUILT_IN};
 use crate::busy::Busy;
 use crate::gate::{self, Source};
 use crate::lock::{Guard, Lock};
-use crate::{env, slot, sys};
+use crate::{env, slot, sys, text};
 
 /// Which backends are wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,8 +67,9 @@ impl Selection {
     fn apply(&mut self, env: &env::Env) {
         self.problems.clone_from(&env.problems);
         if let Some(names) = &env.backends {
-            self.wishes.auto = names.iter().any(|name| name == "auto");
-            self.unknown = names.iter().filter(|name| *name != "auto").cloned().collect();
+            let named = names.iter().filter(|name| text::fold(name) != "auto");
+            self.unknown = named.map(|name| name.trim().to_owned()).collect();
+            self.wishes.auto = self.unknown.len() < names.len();
             self.adopt_known();
         }
         gate::update(|settings| {
