@@ -1,0 +1,68 @@
+//! An annotation without a name takes its function's.
+
+use std::task::{Context, Waker};
+
+use rangemark::{mark, scope};
+
+use crate::recorder::recording;
+
+struct Grid<T>(T);
+
+impl<T> Grid<T> {
+    fn relax<const N: usize>(&self) {
+        mark!();
+    }
+}
+
+impl<T> Drop for Grid<T> {
+    fn drop(&mut self) {
+        mark!();
+    }
+}
+
+trait Solver {
+    fn prepare(&self) {
+        mark!();
+    }
+}
+
+impl Solver for u8 {}
+
+fn solve(rows: usize) {
+    scope!(; rows);
+    (0..1).for_each(|_| mark!());
+}
+
+fn r#loop<T>(_: T) {
+    mark!();
+}
+
+async fn fetch() {
+    mark!();
+}
+
+#[test]
+fn functions_and_their_closures() {
+    recording(|log| {
+        solve(3);
+        r#loop(1);
+        r#loop("a");
+        assert!(std::pin::pin!(fetch()).poll(&mut Context::from_waker(Waker::noop())).is_ready());
+        assert_eq!(
+            log.take(),
+            "begin solve rows=3; mark solve; end solve; mark loop; mark loop; mark fetch"
+        );
+    });
+}
+
+#[test]
+fn methods_are_named_with_their_type() {
+    recording(|log| {
+        Grid(vec![1]).relax::<2>();
+        1.prepare();
+        assert_eq!(
+            log.each(|call| call.static_name.unwrap()),
+            ["Grid::relax", "Grid::drop", "Solver::prepare"]
+        );
+    });
+}

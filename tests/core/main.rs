@@ -1,0 +1,18 @@
+//! The rules of annotations, levels, nesting, the registry and the environment, as a backend sees them.
+//!
+//! The crate's state is global, so each test runs in a process of its own.
+#![cfg(not(rangemark_off))]
+
+mod annotations;
+mod cost;
+mod devices;
+mod environment;
+mod function_names;
+mod levels;
+mod nesting;
+mod random;
+mod recorder;
+mod reentry;
+mod registry;
+mod status;
+mod threads;
