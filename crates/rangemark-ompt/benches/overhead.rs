@@ -1,0 +1,100 @@
+//! How much the tool slows a parallel loop of 100 µs. It needs what `.ci/real-tools openmp` installs.
+//!
+//! A runtime asks for its tool once, so each setting is a process. They take turns at short rounds,
+//! and a figure is the median over rounds of the ratio to the process without a tool.
+#![allow(unsafe_code)]
+
+#[path = "../tests/ompt/llvm.rs"]
+#[allow(dead_code)]
+mod llvm;
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rangemark_testkit::{tempdir, timing};
+
+rangemark_ompt::tool!();
+
+const ROUNDS: usize = 200;
+const LOOPS_PER_ROUND: u32 = 200;
+
+/// For each number of steps on stdin, prints the microseconds that a loop takes.
+fn serve(library: &str) {
+    // SAFETY: the library is `loop.c`.
+    let parallel_loop: extern "C" fn(i64) -> f64 =
+        unsafe { llvm::function(library, "parallel_loop") };
+    rangemark::scope!("rounds");
+    for steps in std::io::stdin().lines() {
+        let steps = steps.unwrap().parse().unwrap();
+        // The workers have gone to sleep since the last round.
+        parallel_loop(steps);
+        let start = Instant::now();
+        for _ in 0..LOOPS_PER_ROUND {
+            parallel_loop(steps);
+        }
+        println!("{}", (start.elapsed() / LOOPS_PER_ROUND).as_secs_f64() * 1e6);
+    }
+    let traced = std::env::var_os("RANGEMARK_TRACE").is_some();
+    assert_eq!(rangemark_ompt::status().is_connected(), traced);
+}
+
+struct Server(Child, BufReader<ChildStdout>);
+
+impl Server {
+    fn round(&mut self, steps: u64) -> f64 {
+        // The previous server's workers spin for a millisecond.
+        std::thread::sleep(Duration::from_millis(2));
+        writeln!(self.0.stdin.as_ref().unwrap(), "{steps}").unwrap();
+        (&mut self.1).lines().next().unwrap().unwrap().parse().unwrap()
+    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn main() {
+    if let Ok(library) = std::env::var("LOOP_LIBRARY") {
+        return serve(&library);
+    }
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return;
+    }
+    let folder = tempdir().unwrap();
+    let library = llvm::compile("benches/loop.c", &[], folder.path());
+    let trace = folder.path().join("loop.pftrace");
+    let settings: [&[_]; 4] = [
+        &[("OMP_TOOL", "disabled")],
+        &[("OMP_TOOL", "disabled")],
+        &[],
+        &[("RANGEMARK_TRACE", trace.to_str().unwrap()), ("RANGEMARK_LEVEL", "high")],
+    ];
+    let mut servers = settings.map(|variables| {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.env_clear().env("LOOP_LIBRARY", &library).env("KMP_BLOCKTIME", "1");
+        command.envs(variables.iter().copied()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = command.spawn().unwrap();
+        let output = BufReader::new(process.stdout.take().unwrap());
+        Server(process, output)
+    });
+
+    let mut steps = 1000;
+    for _ in 0..3 {
+        steps = (steps as f64 * 100.0 / median((0..9).map(|_| servers[0].round(steps)))) as u64;
+    }
+    let round = |_| servers.each_mut().map(|server| server.round(steps));
+    let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+    for Server(process, _) in &mut servers {
+        assert!(process.wait().unwrap().success());
+    }
+
+    let percent = |n: usize| median(rounds.iter().map(|times| (times[n] / times[0] - 1.0) * 100.0));
+    let plain = median(rounds.iter().map(|times| times[0]));
+    let basis =
+        format!("{plain:.1} µs; two runs without a tool differ by {:.2}%", percent(1).abs());
+    timing::at_most("OpenMP loop, nothing on: % slower", percent(2), 0.5, &basis);
+    timing::at_most("OpenMP loop, `trace` at `high`: % slower", percent(3), 2.0, &basis);
+}
