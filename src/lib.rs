@@ -38,6 +38,16 @@
 //! | [`counter!`] | One sample of a plotted number |
 //! | [`current_task()`] | A task, for worker threads to reopen |
 //! | [`FutureExt::in_span`] | A future's life, and each of its polls |
+//! | [`run_tagged_workloads`] | A batch of closures on a [`Scheduler`], and each of them |
+//!
+//! These need a feature:
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `macros` | `#[annotate]`, for functions, methods and async functions |
+//! | `rayon` | `task_per_job` for parallel iterators, and rayon's pools as schedulers |
+//! | `tracing` | `TracingLayer`, which shows `tracing`'s spans and events |
+//! | `testing` | The module `testing`, to assert on a program's annotations |
 //!
 //! # Arguments
 //!
@@ -92,16 +102,21 @@ mod event;
 mod function_name;
 mod future;
 mod gate;
+#[cfg(feature = "tracing")]
+mod layer;
 mod level;
 mod lock;
 mod macros;
+#[cfg(feature = "rayon")]
+mod parallel;
 pub mod registry;
+mod scheduler;
 mod site;
 mod slot;
 mod span;
 mod stubs;
 mod sys;
-#[cfg(all(any(feature = "itt", feature = "nvtx"), any(target_os = "linux", windows)))]
+#[allow(dead_code, reason = "how much of it is used depends on the features")]
 mod table;
 mod tally;
 mod task;
@@ -118,8 +133,17 @@ pub use device::{Hold, Stream, TimePoint};
 pub use error::Error;
 pub use event::{End, Event};
 pub use future::{FutureExt, InSpan};
+#[cfg(feature = "tracing")]
+pub use layer::TracingLayer;
 pub use level::Level;
+#[cfg(feature = "rayon")]
+pub use parallel::{ParallelIteratorExt, TaskPerJob};
+#[cfg(feature = "macros")]
+pub use rangemark_macros::annotate;
 pub use registry::status::Status;
+#[cfg(feature = "rayon")]
+pub use scheduler::Rayon;
+pub use scheduler::{Batch, Scheduler, ScopedThreads, Sequential, run_tagged_workloads};
 pub use site::Site;
 pub use span::Span;
 pub use stubs::ProfilerStubs;

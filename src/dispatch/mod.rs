@@ -8,6 +8,8 @@ mod arg;
 mod call;
 mod deferred;
 mod frame;
+#[cfg(feature = "tracing")]
+mod kept;
 mod label;
 mod nesting;
 mod quick;
@@ -20,6 +22,8 @@ pub(crate) use admit::unlikely;
 pub use admit::wanted;
 pub use arg::{Arg, Raw, ToNumber, ToRaw};
 pub(crate) use call::Call;
+#[cfg(feature = "tracing")]
+pub(crate) use kept::Kept;
 pub(crate) use label::Name;
 pub use range::push_filtered;
 pub(crate) use range::{begin_task, end_task, ever_open, pop, push, record};

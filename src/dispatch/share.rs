@@ -28,14 +28,16 @@ impl Context {
     /// Inside a share, this is the task that is being shared.
     #[inline(never)]
     pub(crate) fn current() -> Option<Arc<Self>> {
-        let index = thread::quickly(|thread| thread.innermost())?;
+        let (index, site) =
+            thread::quickly(|thread| thread.innermost().map(|at| (at, thread.stack[at].site)))?;
+        // Asked first, because a busy thread can't look up its capture's level.
+        let high = admit(site, Level::High, None) != 0;
         thread::with(|thread| {
             let frame = &thread.stack[index];
             if let Some(shared) = frame.share() {
                 return Arc::clone(shared);
             }
-            let &Frame { key, site, set, level, .. } = frame;
-            let high = admit(site, Level::High, None) != 0;
+            let &Frame { key, set, level, .. } = frame;
             let Label { name, color, fields } = frame.label();
             let fields = if high { fields.clone() } else { Fields::NONE };
             let label = Label { name: name.clone(), color: *color, fields };
