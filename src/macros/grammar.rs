@@ -31,10 +31,11 @@ macro_rules! __annotation {
 
     // The two macros with arguments of their own.
     (@options enabled $l:tt $d:tt []) => {
-        $crate::__private::wanted::<true>(
-            $crate::__annotation!(@site $d $crate::__private::Naming::Format("")),
-            $crate::__annotation!(@level $l),
-        )
+        $crate::__private::COMPILED_IN
+            && $crate::__private::wanted::<true>(
+                $crate::__annotation!(@site $d $crate::__private::Naming::Format("")),
+                $crate::__annotation!(@level $l),
+            )
     };
     (@options enabled $($rest:tt)*) => {
         ::core::compile_error!("`enabled!` takes only `level:` and `domain:`")
@@ -58,9 +59,11 @@ macro_rules! __annotation {
     (@name [$($head:tt)*] $name:tt $(; $($fields:tt)*)?) => {
         $crate::__annotation!(@fields [$($head)* $name] [] $($($fields)*)?)
     };
-    (@name $head:tt [] $key:ident = $($rest:tt)*) => {
-        ::core::compile_error!("fields follow a semicolon, as in `\"name\"; key = value`")
-    };
+    // These would otherwise stop the parser inside an `expr`, with a message about this file.
+    (@name $head:tt [] $key:ident = $($rest:tt)*) => { $crate::__annotation!(@misplaced) };
+    (@name $head:tt $name:tt $key:ident: $($rest:tt)*) => { $crate::__annotation!(@misplaced) };
+    (@name $head:tt $name:tt $($key:ident =)? % $($rest:tt)*) => { $crate::__annotation!(@misplaced) };
+    (@name $head:tt $name:tt $($key:ident =)? ? $($rest:tt)*) => { $crate::__annotation!(@misplaced) };
     (@name $head:tt [$($name:tt)*] $key:ident = $value:expr $(, $($rest:tt)*)?) => {
         $crate::__annotation!(@name $head [$($name)* $key = $value,] $($($rest)*)?)
     };
@@ -93,8 +96,11 @@ macro_rules! __annotation {
     (@fields $head:tt $done:tt $key:ident $(, $($rest:tt)*)?) => {
         $crate::__annotation!(@fields $head $done $key = $key, $($($rest)*)?)
     };
-    (@fields $head:tt $done:tt $sigil:tt $key:ident $(, $($rest:tt)*)?) => {
-        $crate::__annotation!(@fields $head $done $key = $sigil $key, $($($rest)*)?)
+    (@fields $head:tt $done:tt %$key:ident $(, $($rest:tt)*)?) => {
+        $crate::__annotation!(@fields $head $done $key = %$key, $($($rest)*)?)
+    };
+    (@fields $head:tt $done:tt ?$key:ident $(, $($rest:tt)*)?) => {
+        $crate::__annotation!(@fields $head $done $key = ?$key, $($($rest)*)?)
     };
     (@fields [record $range:expr] $done:tt) => {
         $range.__record($crate::__annotation!(@args $done))
@@ -107,7 +113,16 @@ macro_rules! __annotation {
         $crate::__annotation!(@emit $op $l $d $c $name true, $crate::__annotation!(@args $done))
     };
     (@fields $($rest:tt)*) => {
-        ::core::compile_error!("a field is `key = value`, `key`, `key = %display` or `key = ?debug`")
+        ::core::compile_error!(
+            "a field is `key = value`, `key`, `key = %display` or `key = ?debug`, and options come \
+             before the name"
+        )
+    };
+    (@misplaced) => {
+        ::core::compile_error!(
+            "options come before the name, and fields follow a semicolon, as in \
+             `level: Level::High, \"name\"; key = value`"
+        )
     };
     (@args [$(($key:ident $raw:expr))*]) => {
         &[$($crate::__private::Arg(::core::stringify!($key), $raw)),*]

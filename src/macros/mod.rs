@@ -144,8 +144,11 @@ macro_rules! enabled {
 #[macro_export]
 macro_rules! record {
     ($range:expr; $($fields:tt)*) => {
-        if $range.__fired() {
+        if $crate::__private::COMPILED_IN && $range.__fired() {
             $crate::__annotation!(@fields [record $range] [] $($fields)*);
         }
+    };
+    ($($args:tt)*) => {
+        ::core::compile_error!("expected a guard and fields, as in `record!(task; key = value)`")
     };
 }
