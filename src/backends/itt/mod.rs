@@ -1,10 +1,9 @@
 //! The `itt` backend: annotations as Intel VTune's tasks, metadata and counters.
 
 mod abi;
+mod muted;
 mod names;
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
@@ -13,16 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use abi::{Cached, Domain};
 
 use super::{Absent, BuiltIn};
-use crate::busy::Busy;
 use crate::{End, Event, Field, Number, ProfilerStubs, Site, Value, env, lock, text};
 
 pub(crate) struct Itt;
-
-thread_local! {
-    /// The ids of open tasks that began while their domain's `flags` were off. Their ends are
-    /// dropped, and all others sent, whatever the flags are by then.
-    static MUTED: ManuallyDrop<RefCell<Vec<u64>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
-}
 
 /// Loads the collector, once.
 fn collector() -> Result<(), &'static Absent> {
@@ -90,14 +82,10 @@ fn describe<'a>(
 fn ending(end: &End<'_>, overlapped: u64) -> Option<Domain> {
     let domain = names::domain(end.site, end.domain)?;
     if !end.fields.is_empty() && domain.is_enabled() {
-        describe(domain, overlapped, end.fields.iter(), !end.began_with_fields);
+        let has_tooltip = end.began_with_fields || !names::has_handle(end.name);
+        describe(domain, overlapped, end.fields.iter(), !has_tooltip);
     }
     Some(domain)
-}
-
-fn muted<R>(work: impl FnOnce(&mut Vec<u64>) -> R) -> Option<R> {
-    let _busy = Busy::enter();
-    MUTED.with(|muted| Some(work(&mut *muted.try_borrow_mut().ok()?)))
 }
 
 impl BuiltIn for Itt {
@@ -143,19 +131,15 @@ impl ProfilerStubs for Itt {
 
     fn range_push(&self, event: &Event<'_>) {
         if begin(event, 0).is_none() {
-            muted(|muted| muted.push(event.id));
+            muted::push(event.id);
         }
     }
 
     fn range_pop(&self, end: &End<'_>) {
-        let was_muted =
-            MUTED.with(|muted| muted.try_borrow().is_ok_and(|muted| muted.last() == Some(&end.id)));
-        if was_muted {
-            // The list frees its memory when it empties, so the thread has nothing to free at exit.
-            muted(|muted| {
-                if muted.len() == 1 { *muted = Vec::new() } else { muted.truncate(muted.len() - 1) }
-            });
-        } else if let Some(domain) = ending(end, 0) {
+        if muted::pop(end.id) {
+            return;
+        }
+        if let Some(domain) = ending(end, 0) {
             domain.end();
         }
     }

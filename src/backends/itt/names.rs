@@ -41,6 +41,11 @@ pub(super) fn name(event: &Event<'_>) -> Option<(Text, bool)> {
     exact.map(|name| (name, false)).or_else(|| Some((constant(event.group())?, true)))
 }
 
+/// False for a name that got a stand-in.
+pub(super) fn has_handle(name: &str) -> bool {
+    TEXTS.get(0, name).is_some()
+}
+
 pub(super) fn key(key: &str) -> Option<Text> {
     TEXTS
         .get_or_make_within(&KEYS, (0, key), || Text::create(key))
