@@ -14,4 +14,4 @@ pub use loggers::{Log, Logger};
 pub use native::{c_library, crate_source};
 pub use nsys::Nsys;
 pub use tempfile::{TempDir, tempdir};
-pub use tools::{cargo_build, succeed, tool, workspace};
+pub use tools::{cargo_build, rust_library, succeed, tool, workspace};

@@ -20,12 +20,26 @@ pub fn tool(path: &str) -> PathBuf {
 /// Runs `cargo build` in the workspace with these arguments, and returns the last file it made.
 #[track_caller]
 pub fn cargo_build(arguments: &[&str]) -> PathBuf {
+    let made = last_artifact("build", arguments);
+    made["executable"].as_str().or(made["filenames"][0].as_str()).unwrap().into()
+}
+
+/// Builds the library with these flags for the compiler. Its dependencies lie beside the file.
+#[track_caller]
+pub fn rust_library(flags: &[&str]) -> PathBuf {
+    let made = last_artifact("rustc", &[&["-p", "rangemark", "--lib", "--"], flags].concat());
+    // The `.rlib` that cargo names is a copy, which a build with other flags replaces.
+    let mut files = made["filenames"].as_array().unwrap().iter().filter_map(|file| file.as_str());
+    Path::new(files.find(|file| file.ends_with(".rmeta")).unwrap()).with_extension("rlib")
+}
+
+#[track_caller]
+fn last_artifact(subcommand: &str, arguments: &[&str]) -> serde_json::Value {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--message-format=json-render-diagnostics"]).args(arguments);
+    cargo.args([subcommand, "--message-format=json-render-diagnostics"]).args(arguments);
     let messages = succeed(cargo.current_dir(workspace()));
     let mut messages = messages.lines().rev().flat_map(serde_json::from_str::<serde_json::Value>);
-    let made = messages.find(|message| message["reason"] == "compiler-artifact").unwrap();
-    made["executable"].as_str().or(made["filenames"][0].as_str()).unwrap().into()
+    messages.find(|message| message["reason"] == "compiler-artifact").unwrap()
 }
 
 /// Runs the command, and returns its output. The test fails if it does.
