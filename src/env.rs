@@ -9,7 +9,13 @@ use crate::{Level, lock, sys, text};
 
 pub(crate) const LEVEL: &str = "RANGEMARK_LEVEL";
 pub(crate) const BACKEND: &str = "RANGEMARK_BACKEND";
+#[allow(dead_code, reason = "only the trace names it")]
+pub(crate) const TRACE: &str = "RANGEMARK_TRACE";
 pub(crate) const DEBUG: &str = "RANGEMARK_DEBUG";
+
+/// Where launchers put a process's rank: torchrun, Open MPI, PMIx, MPICH and its kin, and Slurm. A
+/// launcher that tends to run inside another comes first.
+const RANKS: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
 const WIDE: bool = cfg!(target_pointer_width = "64");
 pub(crate) const ITT_COLLECTOR: &str =
@@ -25,6 +31,13 @@ pub(crate) struct Env {
     /// The names as typed; `None` if the variable is unset.
     pub backends: Option<Vec<String>>,
     pub debug: bool,
+    pub trace: Option<OsString>,
+    /// In bytes.
+    pub trace_limit: u64,
+    pub trace_buffer: u64,
+    pub rank: Option<u64>,
+    /// What Windows calls the host.
+    computer_name: Option<String>,
     pub itt_collector: Option<OsString>,
     pub nvtx_injection: Option<OsString>,
     /// A set-uid process: variables that would load a tool or write a file count as unset.
@@ -46,6 +59,9 @@ impl Env {
         let backends = typed(BACKEND).map(|list| Vec::from_iter(items(&list).map(String::from)));
         let mut env = Env {
             backends: backends.filter(|names| !names.is_empty()),
+            trace: path(TRACE),
+            rank: RANKS.into_iter().find_map(|name| typed(name)?.trim().parse().ok()),
+            computer_name: typed("COMPUTERNAME"),
             itt_collector: path(ITT_COLLECTOR),
             nvtx_injection: path(NVTX_INJECTION),
             privileged,
@@ -53,6 +69,14 @@ impl Env {
         };
         if let Some(list) = typed(LEVEL) {
             env.parse_levels(&list);
+        }
+        #[cfg(feature = "trace")]
+        {
+            let (limit, buffer) = ("RANGEMARK_TRACE_LIMIT", "RANGEMARK_TRACE_BUFFER");
+            env.trace_limit =
+                env.parse_size(limit, typed(limit), (4 << 10, "4KiB")).unwrap_or(2 << 30);
+            env.trace_buffer =
+                env.parse_size(buffer, typed(buffer), (1_000_000, "1MB")).unwrap_or(64 << 20);
         }
         if let Some(flag) = typed(DEBUG) {
             match text::fold(&flag).as_str() {
@@ -85,6 +109,34 @@ impl Env {
                 &format!("ignored {}; {accepted}", text::cut(&ignored, 200)),
             );
         }
+    }
+
+    #[cfg(feature = "trace")]
+    fn parse_size(
+        &mut self,
+        variable: &str,
+        typed: Option<String>,
+        least: (u64, &str),
+    ) -> Option<u64> {
+        let typed = typed?;
+        // Folding would make a minus sign a digit separator.
+        match (text::fold(&typed).as_str(), typed.contains('-')) {
+            ("none" | "off" | "unlimited", _) => return Some(u64::MAX),
+            (size, false) => match parse_size::parse_size(size) {
+                Ok(bytes) if bytes >= least.0 => return Some(bytes),
+                _ => {}
+            },
+            _ => {}
+        }
+        let advice = format!("use a size of at least {}, such as 500MB or 2GiB, or none", least.1);
+        self.complain(variable, &typed, &advice);
+        None
+    }
+
+    /// The host's name.
+    #[allow(dead_code, reason = "only the trace uses it")]
+    pub(crate) fn host(&self) -> String {
+        sys::host_name().or_else(|| self.computer_name.clone()).unwrap_or_else(|| "host".into())
     }
 
     fn complain(&mut self, variable: &str, value: &str, advice: &str) {

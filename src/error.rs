@@ -84,6 +84,12 @@ pub enum Error {
         /// The driver's own words for that.
         message: String,
     },
+    /// A recording that the program started is still running, to this file.
+    #[error("a trace is already being recorded, to {0:?}")]
+    AlreadyRecording(PathBuf),
+    /// There is no recording to finish.
+    #[error("no trace is being recorded")]
+    NotRecording,
     /// A file could not be read or written.
     #[error("{path:?}: {cause}")]
     #[non_exhaustive]

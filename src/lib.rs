@@ -92,6 +92,8 @@
 pub mod __private;
 mod backends;
 mod busy;
+#[cfg(all(any(feature = "trace", feature = "summary"), any(unix, windows)))]
+mod clock;
 mod context;
 mod control;
 mod device;
@@ -115,6 +117,8 @@ mod site;
 mod slot;
 mod span;
 mod stubs;
+#[cfg(feature = "summary")]
+pub mod summary;
 mod sys;
 #[allow(dead_code, reason = "how much of it is used depends on the features")]
 mod table;
@@ -123,6 +127,8 @@ mod task;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod text;
+#[cfg(feature = "trace")]
+pub mod trace;
 mod value;
 
 pub use context::{TaskContext, current_task};
@@ -149,3 +155,11 @@ pub use span::Span;
 pub use stubs::ProfilerStubs;
 pub use task::{Task, mark, range_pop, range_push};
 pub use value::{Field, Number, Value};
+
+/// What the `rangemark` command of this very version uses. It is not public API.
+#[cfg(feature = "cli-support")]
+#[doc(hidden)]
+pub mod __cli {
+    pub use crate::backends::{Reader, Recovery, recover};
+    pub use crate::text::Printable;
+}

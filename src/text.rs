@@ -56,7 +56,8 @@ pub(crate) fn fold(typed: &str) -> String {
 }
 
 /// Shows text on one line, with the characters that would steer a terminal escaped.
-pub(crate) struct Printable<'a>(pub &'a str);
+#[derive(Debug)]
+pub struct Printable<'a>(pub &'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -9,6 +9,10 @@ mod itt;
 mod noop;
 #[cfg(all(feature = "nvtx", any(target_os = "linux", windows)))]
 mod nvtx;
+#[cfg(all(feature = "summary", any(unix, windows)))]
+mod summary;
+#[cfg(all(feature = "trace", any(unix, windows)))]
+mod trace;
 #[cfg(all(
     feature = "usdt",
     target_os = "linux",
@@ -68,6 +72,11 @@ pub(crate) trait BuiltIn: ProfilerStubs {
     {
     }
 
+    /// Where a flow arrow from this thread's innermost task would start. See `Origin::handed_over`.
+    fn hand_over(&self) -> Option<(u64, u64)> {
+        None
+    }
+
     /// Runs in a forked child, which has only this thread.
     fn after_fork(&self) {}
 
@@ -86,8 +95,8 @@ macro_rules! built_in {
 built_in! {
     ITT: "itt" = itt::Itt, if all(feature = "itt", any(target_os = "linux", windows));
     NVTX: "nvtx" = nvtx::Nvtx, if all(feature = "nvtx", any(target_os = "linux", windows));
-    TRACE: "trace" = trace::Trace, if any();
-    SUMMARY: "summary" = summary::Summary, if any();
+    TRACE: "trace" = trace::Trace, if all(feature = "trace", any(unix, windows));
+    SUMMARY: "summary" = summary::Summary, if all(feature = "summary", any(unix, windows));
     USDT: "usdt" = usdt::Usdt,
         if all(feature = "usdt", target_os = "linux",
             any(target_arch = "x86_64", target_arch = "aarch64"));
@@ -149,8 +158,34 @@ pub(crate) fn at_exit() {
     BUILT_IN.iter().rev().for_each(|entry| entry.built_in.at_exit());
 }
 
-/// Where a flow arrow from a task with these backends would start. See `Origin::handed_over`.
-pub(crate) fn hand_over(_set: u32) -> Option<(u64, u64)> {
+/// [`BuiltIn::hand_over`] for a task with these backends.
+pub(crate) fn hand_over(set: u32) -> Option<(u64, u64)> {
+    (set & slot::TRACE != 0).then(|| TRACE.hand_over())?
+}
+
+#[cfg(feature = "cli-support")]
+pub use trace::{
+    read::Reader,
+    recover::{Recovery, recover},
+};
+
+/// Starts a recording at the path, or without one finishes the current one.
+#[cfg(feature = "trace")]
+pub(crate) fn switch_recording(
+    _path: Option<&std::path::Path>,
+) -> Result<std::path::PathBuf, crate::Error> {
+    #[cfg(any(unix, windows))]
+    if crate::gate::COMPILED_IN {
+        return _path.map_or_else(trace::session::finish, trace::session::start);
+    }
+    Err(crate::Error::other("this build or target can't record a trace"))
+}
+
+#[cfg(feature = "summary")]
+pub(crate) fn summary_so_far() -> Option<crate::summary::Summary> {
+    #[cfg(any(unix, windows))]
+    return summary::sum();
+    #[cfg(not(any(unix, windows)))]
     None
 }
 

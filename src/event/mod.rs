@@ -222,4 +222,19 @@ impl<'a> Event<'a> {
     pub(crate) fn group(&self) -> &'static str {
         self.site.map_or(crate::text::OTHER, Site::format)
     }
+
+    /// The domain, the name and, unless that is constant, its [group](Self::group).
+    #[allow(dead_code, reason = "only `trace` and `summary` use it")]
+    pub(crate) fn named(&self) -> (&'a str, &'a str, Option<&'a str>) {
+        (self.domain, self.name, self.static_name.is_none().then(|| self.group()))
+    }
+
+    /// For a share: the ranges around its task and last the task, each [named](Self::named).
+    #[allow(dead_code, reason = "only `trace` and `summary` use it")]
+    pub(crate) fn path(&self) -> impl Iterator<Item = (&'a str, &'a str, Option<&'a str>)> {
+        let steps = self.origin.map_or(&[][..], |origin| &origin.path);
+        // A context that was taken below `High` knows only the task itself.
+        let alone = steps.is_empty().then(|| self.named());
+        steps.iter().map(Step::named).chain(alone)
+    }
 }

@@ -22,3 +22,10 @@ pub(crate) struct Step {
     pub site: &'static Site,
     pub name: Arc<str>,
 }
+
+impl Step {
+    pub(super) fn named(&self) -> (&str, &str, Option<&str>) {
+        let group = || self.site.shown().map_or(crate::text::OTHER, Site::format);
+        (self.site.resolved().domain, &self.name, self.site.constant_name().is_none().then(group))
+    }
+}

@@ -1,6 +1,8 @@
 //! What the crate needs from the operating system, with one file per family.
 #![allow(dead_code, reason = "which calls are used depends on the features")]
 
+#[cfg(all(feature = "trace", any(unix, windows)))]
+mod file_lock;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 #[cfg_attr(not(any(unix, windows)), path = "bare.rs")]
@@ -11,6 +13,8 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+#[cfg(all(feature = "trace", any(unix, windows)))]
+pub(crate) use file_lock::FileLock;
 pub(crate) use os::*;
 pub(crate) use thread_exit::Owner;
 

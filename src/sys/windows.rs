@@ -42,3 +42,11 @@ pub(crate) fn host_name() -> Option<String> {
 pub(crate) fn write_stderr(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
+
+pub(crate) fn max_file_size() -> u64 {
+    u64::MAX
+}
+
+pub(crate) fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
+    spawn()
+}

@@ -1,0 +1,142 @@
+//! A chunk of the journal, and how its words pass from the thread that records to the one that writes.
+//!
+//! One thread owns a chunk and appends to it. The writer may read up to `len` at any time, and so may
+//! `recover` after a crash at any instruction. `docs/trace-format.md` has the layout.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// Words that fit in a chunk of 32 KiB after its header.
+pub(crate) const CAPACITY: usize = 4096 - 8;
+
+#[repr(C)]
+pub(crate) struct Chunk<const N: usize = CAPACITY> {
+    /// How many words hold whole records. `Release` pairs with the writer's `Acquire`.
+    len: AtomicU64,
+    /// The owner appends while `len` stays within this. Zero tells it that the recording is over.
+    limit: AtomicU64,
+    /// The clock's reading that records count from.
+    base: AtomicU64,
+    /// Counts up from 1 over all chunks, and so orders those of a thread.
+    order: AtomicU64,
+    /// The owner's number, or 0 in a chunk of call sites.
+    thread: AtomicU64,
+    /// The system's id for the owner.
+    system_id: AtomicU64,
+    /// See [`Progress`].
+    progress: AtomicU64,
+    /// 1 if the owner has ended.
+    last: AtomicU64,
+    words: [AtomicU64; N],
+}
+
+/// Who records into a chunk.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Owner {
+    pub thread: u64,
+    pub system_id: u32,
+}
+
+/// How much of a chunk is in the trace: `after` words once `batch` is committed, and `before` until
+/// then. It is one word, so that a crash can't tear it.
+struct Progress {
+    batch: u64,
+    before: u64,
+    after: u64,
+}
+
+impl Progress {
+    fn unpack(word: u64) -> Self {
+        Progress { batch: word >> 24, before: word >> 12 & 0xfff, after: word & 0xfff }
+    }
+
+    fn as_of(&self, committed: u64) -> u64 {
+        if self.batch <= committed { self.after } else { self.before }
+    }
+}
+
+impl<const N: usize> Chunk<N> {
+    /// Hands an empty chunk to a thread. The pool's lock orders this with the writer.
+    pub(crate) fn open(&self, owner: Owner, order: u64, base: u64) {
+        self.progress.store(0, Relaxed);
+        self.last.store(0, Relaxed);
+        self.base.store(base, Relaxed);
+        self.order.store(order, Relaxed);
+        self.thread.store(owner.thread, Relaxed);
+        self.system_id.store(owner.system_id.into(), Relaxed);
+        self.limit.store(N as u64, Relaxed);
+    }
+
+    /// For the owner: whether this many more words fit.
+    #[inline(always)]
+    pub(crate) fn has_room(&self, words: usize) -> bool {
+        self.len.load(Relaxed) + words as u64 <= self.limit.load(Relaxed)
+    }
+
+    /// For the owner, after `has_room`: appends one record, all or nothing.
+    #[inline(always)]
+    pub(crate) fn append(&self, first: u64, rest: &[u64]) {
+        let len = self.len.load(Relaxed) as usize;
+        let Some((head, tail)) = self.words.get(len..).and_then(<[_]>::split_first) else { return };
+        head.store(first, Relaxed);
+        tail.iter().zip(rest).for_each(|(place, word)| place.store(*word, Relaxed));
+        self.len.store((len + 1 + rest.len()) as u64, Release);
+    }
+
+    /// For the owner, before it gives the chunk back for the last time.
+    pub(crate) fn mark_last(&self) {
+        self.last.store(1, Relaxed);
+    }
+
+    /// Makes the owner's next `has_room` fail. Nothing is ordered by it.
+    pub(crate) fn seal(&self) {
+        self.limit.store(0, Relaxed);
+    }
+
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.limit.load(Relaxed) == 0
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Acquire).min(N as u64) as usize
+    }
+
+    /// The words below `len` that are not in the trace once `batch` is committed.
+    pub(crate) fn unwritten(&self, len: usize, batch: u64) -> &[AtomicU64] {
+        let written = Progress::unpack(self.progress.load(Relaxed)).as_of(batch);
+        self.words.get(written as usize..len).unwrap_or_default()
+    }
+
+    /// For the writer: notes that `batch`, the next to be committed, takes the words below `len`.
+    pub(crate) fn promise(&self, len: usize, batch: u64) {
+        let before = Progress::unpack(self.progress.load(Relaxed)).as_of(batch - 1);
+        self.progress.store(batch << 24 | before << 12 | len as u64, Release);
+    }
+
+    /// For the writer, once the owner has given the chunk back and all of it is committed.
+    pub(crate) fn clear(&self) {
+        self.len.store(0, Release);
+    }
+
+    #[inline(always)]
+    pub(crate) fn base(&self) -> u64 {
+        self.base.load(Relaxed)
+    }
+
+    pub(crate) fn order(&self) -> u64 {
+        self.order.load(Relaxed)
+    }
+
+    pub(crate) fn owner(&self) -> Owner {
+        Owner { thread: self.thread.load(Relaxed), system_id: self.system_id.load(Relaxed) as u32 }
+    }
+
+    pub(crate) fn is_last(&self) -> bool {
+        self.last.load(Relaxed) == 1
+    }
+
+    /// All of a chunk's words, for call sites, which `recover` needs even if they were written.
+    pub(crate) fn all(&self) -> &[AtomicU64] {
+        &self.words[..self.len()]
+    }
+}

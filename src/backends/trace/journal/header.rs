@@ -1,0 +1,90 @@
+//! The journal's first 64 KiB: whose it is, how much of it is in the trace, and how ticks become time.
+//!
+//! Only the writer changes it, and only `recover` reads it. Each `Release` keeps the stores in the
+//! order that makes every crash leave a consistent header.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::super::perfetto::Identity;
+use super::super::timeline::{PIECES, Piece};
+
+pub(crate) const MAGIC: [u8; 8] = *b"RMJOURNL";
+pub(crate) const VERSION: u64 = 1;
+pub(crate) const SIZE: usize = 64 << 10;
+
+#[repr(C)]
+pub(crate) struct Header {
+    magic: AtomicU64,
+    version: AtomicU64,
+    id: AtomicU64,
+    pid: AtomicU64,
+    machine: AtomicU64,
+    /// The latest batch that is wholly in the trace.
+    batch: AtomicU64,
+    /// The trace's length after an even and after an odd batch.
+    lengths: [AtomicU64; 2],
+    /// How many pieces there have been. They go round the ring.
+    piece_count: AtomicU64,
+    reserved: [AtomicU64; 7],
+    /// One more than `PIECES`, so that the one being overwritten is never read.
+    pieces: [[AtomicU64; 3]; PIECES + 1],
+}
+
+impl Header {
+    pub(crate) fn open(&self, identity: Identity) {
+        self.id.store(identity.id, Relaxed);
+        self.pid.store(identity.pid.into(), Relaxed);
+        self.machine.store(identity.machine.into(), Relaxed);
+        self.version.store(VERSION, Relaxed);
+        self.magic.store(u64::from_ne_bytes(MAGIC), Release);
+    }
+
+    pub(crate) fn batch(&self) -> u64 {
+        self.batch.load(Relaxed)
+    }
+
+    /// Notes that the next batch is in the trace, which is now this long.
+    pub(crate) fn commit(&self, length: u64) {
+        let batch = self.batch() + 1;
+        self.lengths[batch as usize % 2].store(length, Release);
+        self.batch.store(batch, Release);
+    }
+
+    pub(crate) fn add_piece(&self, piece: Piece) {
+        let count = self.piece_count.load(Relaxed);
+        let place = &self.pieces[count as usize % self.pieces.len()];
+        for (place, word) in place.iter().zip([piece.ticks, piece.nanos, piece.rate]) {
+            place.store(word, Relaxed);
+        }
+        self.piece_count.store(count + 1, Release);
+    }
+}
+
+#[cfg(feature = "cli-support")]
+impl Header {
+    /// `None` if this is no journal.
+    pub(crate) fn version(&self) -> Option<u64> {
+        (self.magic.load(Relaxed).to_ne_bytes() == MAGIC).then(|| self.version.load(Relaxed))
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        let [id, pid, machine] =
+            [&self.id, &self.pid, &self.machine].map(|word| word.load(Relaxed));
+        Identity { id, pid: pid as u32, machine: machine as u32 }
+    }
+
+    pub(crate) fn committed_length(&self) -> u64 {
+        self.lengths[self.batch() as usize % 2].load(Relaxed)
+    }
+
+    /// Oldest first.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = Piece> {
+        let count = self.piece_count.load(Relaxed);
+        (count.saturating_sub(PIECES as u64)..count).map(|index| {
+            let place = &self.pieces[(index % self.pieces.len() as u64) as usize];
+            let [ticks, nanos, rate] = place.each_ref().map(|word| word.load(Relaxed));
+            Piece { ticks, nanos, rate }
+        })
+    }
+}

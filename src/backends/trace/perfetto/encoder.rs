@@ -1,0 +1,149 @@
+//! Turns a journal's chunks into packets. The live writer and `recover` both use it.
+
+use std::sync::atomic::AtomicU64;
+
+use rustc_hash::FxHashMap;
+
+use super::events::Events;
+use super::marker::{self, Marker};
+use super::schema::{event, own, packet, track};
+use super::sequence::{Sequence, Snippet};
+use super::wire::Put;
+use super::{Identity, Unique};
+use crate::backends::trace::journal::Chunk;
+use crate::backends::trace::record::{Items, Kind, Record, records};
+use crate::backends::trace::timeline::Timeline;
+
+pub(crate) struct Encoder {
+    /// Packets that the caller has yet to write.
+    pub out: Vec<u8>,
+    pub timeline: Timeline,
+    /// How many events there have been. A range has two.
+    pub count: u64,
+    events: Events,
+    sequences: FxHashMap<u64, Sequence>,
+    next_sequence: u64,
+    plain_end: Snippet,
+    scratch: Vec<u8>,
+}
+
+/// The packets would have passed their limit. Those that fit are in `out`.
+pub(crate) struct Full;
+
+impl Encoder {
+    /// `recovering` gives the sequences other ids than those that the trace already has.
+    pub(crate) fn new(identity: Identity, timeline: Timeline, recovering: bool) -> Self {
+        let end =
+            |out: &mut Vec<u8>| out.message(packet::EVENT, |out| out.uint(event::TYPE, event::END));
+        Encoder {
+            out: Vec::new(),
+            timeline,
+            count: 0,
+            events: Events::new(identity),
+            sequences: FxHashMap::default(),
+            next_sequence: identity.id + (u64::from(recovering) << 27),
+            plain_end: Snippet::new(end),
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Opens the trace, and describes the process.
+    pub(crate) fn begin(&mut self, process_name: &str, labels: &[String]) {
+        let identity = self.events.identity;
+        self.out.extend(self.marker(false));
+        let mut sequence = self.sequence(0);
+        sequence.packet(&mut self.out, |_, out| {
+            out.message(packet::TRACK, |out| {
+                out.uint(track::UUID, identity.unique(Unique::Thread, 0));
+                out.message(track::PROCESS, |out| {
+                    out.uint(track::PID, identity.pid.into());
+                    out.bytes(track::PROCESS_NAME, process_name);
+                    labels.iter().for_each(|label| out.bytes(track::PROCESS_LABEL, label));
+                });
+            });
+        });
+    }
+
+    /// Finishes the trace. If it ends early, a mark after the last event says why.
+    pub(crate) fn finish(&mut self, why_early: Option<&str>) {
+        if let Some(why) = why_early {
+            let latest = self.sequences.values().map(|sequence| sequence.nanos).max();
+            self.sequence(0).event(&mut self.out, latest.unwrap_or(0), |_, out| {
+                out.uint(event::TYPE, event::INSTANT);
+                out.bytes(event::CATEGORY, own::CATEGORY);
+                out.bytes(event::NAME, [own::ENDED, why].concat());
+            });
+        }
+        self.out.extend(self.marker(true));
+    }
+
+    /// Learns the call sites among these words.
+    pub(crate) fn define(&mut self, words: &[AtomicU64]) {
+        for (_, record) in records(words) {
+            if let Record::Long(Kind::Site, items) = record {
+                self.events.define(&Items::read(items, &mut self.scratch));
+            }
+        }
+    }
+
+    /// Encodes some words of a thread's chunk, while `out` stays within `limit` bytes.
+    pub(crate) fn encode(
+        &mut self,
+        chunk: &Chunk,
+        words: &[AtomicU64],
+        limit: usize,
+    ) -> Result<(), Full> {
+        let (owner, base, mut whole) = (chunk.owner(), chunk.base(), self.out.len());
+        let mut sequence = self.sequence(owner.thread);
+        let (out, mut result) = (&mut self.out, Ok(()));
+        for (ticks, record) in records(words) {
+            let nanos = self.timeline.nanos(base.wrapping_add(ticks));
+            let mut events = 1;
+            match record {
+                Record::PlainBegin { site } => {
+                    self.events.plain_begin(&mut sequence, out, nanos, site)
+                }
+                Record::PlainEnd => sequence.ready_event(out, nanos, &self.plain_end),
+                Record::Long(kind, items) => {
+                    let mut items = Items::read(items, &mut self.scratch);
+                    items.from =
+                        items.from.map(|(thread, ticks)| (thread, self.timeline.nanos(ticks)));
+                    self.events.long(&mut sequence, out, (nanos, owner), kind, &items);
+                    events = (kind != Kind::ThreadName).into();
+                }
+            }
+            if out.len() > limit {
+                out.truncate(whole);
+                result = Err(Full);
+                break;
+            }
+            whole = out.len();
+            self.count += events;
+        }
+        self.sequences.insert(owner.thread, sequence);
+        result
+    }
+
+    /// Forgets a thread that has ended.
+    pub(crate) fn end_thread(&mut self, thread: u64) {
+        if let Some(sequence) = self.sequences.remove(&thread) {
+            sequence.end(&mut self.out);
+        }
+    }
+
+    /// Takes the thread's sequence out of the table, or starts one.
+    fn sequence(&mut self, thread: u64) -> Sequence {
+        self.sequences.remove(&thread).unwrap_or_else(|| {
+            let identity = self.events.identity;
+            self.next_sequence += 1;
+            // Ids 0 and 1 are taken, and 28 bits make four bytes.
+            let id = self.next_sequence % ((1 << 28) - 2) + 2;
+            let track = identity.unique(Unique::Thread, thread);
+            Sequence::start(&mut self.out, (id, identity.machine), track, self.timeline.start())
+        })
+    }
+
+    fn marker(&self, finishes: bool) -> Vec<u8> {
+        Marker { finishes, version: marker::VERSION, id: self.events.identity.id }.bytes()
+    }
+}

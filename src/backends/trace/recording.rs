@@ -1,0 +1,252 @@
+//! One recording, from its start to its finish: the pool, the writer and the thread that drives it.
+//!
+//! Any thread may take a turn as the writer, so nothing depends on that thread being there. Locks
+//! are taken in the order `output`, `journal`, `pool`, and only by threads that are busy.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::claim::Claim;
+use super::journal::{Chunk, Journal, Owner, Part, STEP};
+use super::perfetto::Identity;
+use super::pool::Pool;
+use super::record::{self, Builder, Kind};
+use super::writer::{Stop, Writer};
+use crate::busy::Busy;
+use crate::clock::Reading;
+use crate::{Error, env, gate, slot, sys};
+
+/// Records reach the trace at least this often.
+const PERIOD: Duration = Duration::from_millis(100);
+/// The writer is woken early once this many chunks are full.
+const WAKE_AT: usize = 8;
+/// The writer keeps this many chunks ready, so that threads don't take their page faults.
+const READY: usize = 32;
+
+pub(super) struct Recording {
+    pub path: PathBuf,
+    /// The clock's reading before which nothing belongs to it. It also tells recordings apart.
+    pub began: u64,
+    max_chunks: usize,
+    output: Mutex<Output>,
+    journal: Mutex<Journal>,
+    pool: Mutex<Pool>,
+    wake_writer: Condvar,
+}
+
+enum Output {
+    Open(Box<Writer>, Claim),
+    Closed(Outcome),
+    Reported,
+}
+
+/// How a recording ended.
+pub(super) struct Outcome {
+    pub events: u64,
+    pub bytes: u64,
+    pub stop: Option<Stop>,
+}
+
+impl Recording {
+    /// With `replace`, a finished trace at the path makes way.
+    pub(super) fn start(path: &Path, replace: bool) -> Result<Arc<Self>, Error> {
+        let (began, env) = (Reading::now(), env::get());
+        let (claim, trace, journal) = Claim::stake(path, replace)?;
+        let max_file = sys::max_file_size();
+        let open = || {
+            let (mut journal, header) = Journal::create(journal, max_file)?;
+            let mut pool = Pool::default();
+            pool.add(journal.grow(false)?);
+            let host = env.host();
+            let labels = [format!("host {host}")]
+                .into_iter()
+                .chain(env.rank.map(|rank| format!("rank {rank}")));
+            let process = (Identity::new(&host), &*process_name(), &*labels.collect::<Vec<_>>());
+            trace.set_len(0)?;
+            let writer =
+                Writer::start((trace, header), process, (began, env.trace_limit.min(max_file)))?;
+            Ok((journal, pool, writer))
+        };
+        let path = claim.path.clone();
+        let (journal, pool, writer) =
+            open().map_err(|cause| Error::File { path: path.clone(), cause })?;
+        let recording = Arc::new(Recording {
+            path,
+            began: began.ticks,
+            max_chunks: (env.trace_buffer / size_of::<Chunk>() as u64) as usize,
+            output: Mutex::new(Output::Open(Box::new(writer), claim)),
+            journal: Mutex::new(journal),
+            pool: Mutex::new(pool),
+            wake_writer: Condvar::new(),
+        });
+        let driven = Arc::clone(&recording);
+        let thread = std::thread::Builder::new().name("rangemark".into()).stack_size(256 << 10);
+        // If there are no threads to be had, the trace is written when buffers fill, and at exit.
+        let _ = sys::without_signals(|| thread.spawn(move || driven.drive()));
+        Ok(recording)
+    }
+
+    fn drive(&self) {
+        std::mem::forget(Busy::enter());
+        loop {
+            let mut pool = self.pool.lock();
+            if pool.closed {
+                return;
+            }
+            let idle = pool.backlog() < WAKE_AT;
+            if idle && pool.free() < READY && self.may_grow(&pool) {
+                drop(pool);
+                if self.grow(true).is_ok() {
+                    continue;
+                }
+                pool = self.pool.lock();
+            }
+            if idle && !pool.closed {
+                self.wake_writer.wait_for(&mut pool, PERIOD);
+            }
+            drop(pool);
+            self.write_some(&mut self.output.lock());
+        }
+    }
+
+    fn may_grow(&self, pool: &Pool) -> bool {
+        pool.total + STEP / size_of::<Chunk>() <= self.max_chunks
+    }
+
+    fn grow(&self, warm: bool) -> io::Result<()> {
+        let mut journal = self.journal.lock();
+        // Another thread may have grown it while this one waited.
+        if warm || self.pool.lock().free() == 0 {
+            let chunks = journal.grow(warm)?;
+            self.pool.lock().add(chunks);
+        }
+        Ok(())
+    }
+
+    /// Gives a thread a new chunk for its old one, and says whether it had to wait for the writer.
+    /// `None` if the recording is over.
+    pub(super) fn exchange(&self, owner: Owner, since: u64) -> Option<(Part<Chunk>, bool)> {
+        let mut waited = false;
+        loop {
+            let mut pool = self.give_back(owner.thread);
+            if pool.closed {
+                return None;
+            } else if let Some(chunk) = pool.take(owner, since) {
+                return Some((chunk, waited));
+            }
+            // With every chunk live in some thread, waiting would be for ever. Then the bound gives way.
+            let (must_grow, may_grow) = (pool.backlog() == 0, self.may_grow(&pool));
+            drop(pool);
+            match (must_grow || may_grow).then(|| self.grow(false)) {
+                Some(Ok(())) => {}
+                Some(Err(error)) if must_grow => {
+                    let mut output = self.output.lock();
+                    self.write_all(&mut output);
+                    self.stop(&mut output, Some(Stop::Failed(error)));
+                }
+                _ => {
+                    waited = true;
+                    let mut output = self.output.lock();
+                    if self.pool.lock().free() == 0 {
+                        self.write_some(&mut output);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn give_back(&self, thread: u64) -> parking_lot::MutexGuard<'_, Pool> {
+        let mut pool = self.pool.lock();
+        pool.give_back(thread);
+        if pool.backlog() >= WAKE_AT {
+            self.wake_writer.notify_one();
+        }
+        pool
+    }
+
+    /// Adds a call site's record. The caller sees to it that only one thread does so at a time.
+    pub(super) fn define(&self, site: &Builder) {
+        let (first, rest) = site.finish(Kind::Site);
+        let append = || {
+            let pool = self.pool.lock();
+            let chunk = pool.latest_sites().filter(|chunk| chunk.has_room(1 + rest.len()))?;
+            chunk.append(record::stamp(first, 0)?, rest);
+            Some(())
+        };
+        while append().is_none() && self.exchange(Owner { thread: 0, system_id: 0 }, 0).is_some() {}
+    }
+
+    fn write_some(&self, output: &mut Output) {
+        let Output::Open(writer, _) = output else { return };
+        let work = self.pool.lock().collect(writer.batch());
+        match writer.write(&work) {
+            Ok(()) => self.pool.lock().release(work.full),
+            Err(stop) => self.stop(output, Some(stop)),
+        }
+    }
+
+    /// Writes all that was recorded before the call.
+    fn write_all(&self, output: &mut Output) {
+        // A live chunk's turn comes once the full ones before it are written.
+        let turns = self.pool.lock().backlog().div_ceil(Pool::FULL_PER_TURN);
+        for _ in 0..=turns {
+            self.write_some(output);
+        }
+    }
+
+    pub(super) fn flush(&self) {
+        self.write_all(&mut self.output.lock());
+    }
+
+    /// `None` if it has been finished before.
+    pub(super) fn finish(&self) -> Option<Outcome> {
+        let mut output = self.output.lock();
+        self.pool.lock().close();
+        self.write_all(&mut output);
+        self.stop(&mut output, None);
+        match std::mem::replace(&mut *output, Output::Reported) {
+            Output::Closed(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.pool.lock().closed
+    }
+
+    fn stop(&self, output: &mut Output, stop: Option<Stop>) {
+        if !matches!(output, Output::Open(..)) {
+            return;
+        }
+        let Output::Open(mut writer, claim) = std::mem::replace(output, Output::Reported) else {
+            return;
+        };
+        self.pool.lock().close();
+        self.wake_writer.notify_one();
+        if stop.is_some() {
+            gate::switch_off(slot::TRACE);
+        }
+        let finished = writer.finish(stop.as_ref());
+        self.journal.lock().close();
+        drop(claim);
+        *self.pool.lock() = Pool::closed();
+        let stop = finished.as_ref().err().map(|error| Stop::Failed(error.kind().into())).or(stop);
+        if finished.is_err() {
+            // If the disk was full, the journal has just made room.
+            let _ = writer.finish(stop.as_ref());
+        }
+        if let Some(Stop::Failed(error)) = &stop {
+            sys::say(format_args!("{:?}: {error}; the trace ends here", self.path));
+        }
+        *output = Output::Closed(Outcome { events: writer.events(), bytes: writer.length, stop });
+    }
+}
+
+fn process_name() -> String {
+    let program = std::env::current_exe().unwrap_or_default();
+    program.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,208 @@
+//! A thread's side of a recording: its chunk, and what it does when that is full.
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use super::journal::{Current, Owner};
+use super::perfetto::schema::own;
+use super::record::{self, Builder, Item, Kind, PLAIN_END};
+use super::recording::Recording;
+use super::session;
+use crate::busy::Busy;
+use crate::{clock, sys};
+
+struct Stream {
+    chunk: Current,
+    /// How many ranges it has open in this recording. An end at zero is from an earlier one.
+    depth: Cell<usize>,
+    state: RefCell<State>,
+}
+
+struct State {
+    recording: Option<Arc<Recording>>,
+    name: String,
+    builder: Builder,
+    /// Cached, since asking is a system call. 0 until the thread first joins a recording.
+    system_id: u32,
+}
+
+impl State {
+    const fn new() -> Self {
+        State { recording: None, name: String::new(), builder: Builder::new(), system_id: 0 }
+    }
+}
+
+thread_local! {
+    static STREAM: ManuallyDrop<Stream> = const {
+        ManuallyDrop::new(Stream { chunk: Current::none(), depth: Cell::new(0), state: RefCell::new(State::new()) })
+    };
+}
+
+/// Records a one-word begin, if that needs nothing but a store.
+#[inline(always)]
+pub(super) fn try_begin(code: u64) -> bool {
+    STREAM.with(
+        #[inline(always)]
+        |stream| {
+            let appended = stream.chunk.append(code, &[]);
+            if appended {
+                stream.depth.set(stream.depth.get() + 1);
+            }
+            appended
+        },
+    )
+}
+
+#[inline(always)]
+pub(super) fn end() {
+    #[cold]
+    #[inline(never)]
+    fn slowly() {
+        with_state(|stream, state| stream.emit(state, Kind::End, Some(PLAIN_END)));
+    }
+
+    STREAM.with(
+        #[inline(always)]
+        |stream| match stream.depth.get().checked_sub(1) {
+            Some(depth) if stream.chunk.append(PLAIN_END, &[]) => stream.depth.set(depth),
+            _ => slowly(),
+        },
+    );
+}
+
+/// Records a one-word begin.
+pub(super) fn begin(code: u64) {
+    if !try_begin(code) {
+        with_state(|stream, state| stream.emit(state, Kind::Begin, Some(code)));
+    }
+}
+
+/// Records a long record. `build` is told when the recording began, and may decline. Returns that time too.
+pub(super) fn emit(kind: Kind, build: impl FnOnce(&mut Builder, u64) -> Option<()>) -> Option<u64> {
+    with_state(|stream, state| {
+        let began = stream.join(state, kind)?;
+        build(state.builder.clear(), began)?;
+        stream.emit(state, kind, None).map(|()| began)
+    })
+}
+
+pub(super) fn rename(name: &str) {
+    let joined = with_state(|stream, state| {
+        sys::Owner::Trace.at_thread_exit(leave).then(|| name.clone_into(&mut state.name));
+        stream.chunk.is_live().then_some(())
+    });
+    if joined.is_some() {
+        emit(Kind::ThreadName, |record, _| {
+            record.text(Item::Name, name);
+            Some(())
+        });
+    }
+}
+
+/// This thread and the time, if it has a range open in the current recording.
+pub(super) fn here_and_now() -> Option<(u64, u64)> {
+    let in_range = STREAM.with(|stream| stream.depth.get() > 0 && stream.chunk.is_live());
+    in_range.then(|| (sys::thread_number(), clock::now()))
+}
+
+/// The chunk is the parent's, and shared with it.
+pub(super) fn after_fork() {
+    STREAM.with(|stream| {
+        std::mem::forget(stream.chunk.replace(None));
+        stream.depth.set(0);
+        if let Ok(mut state) = stream.state.try_borrow_mut() {
+            std::mem::forget(state.recording.take());
+            state.system_id = 0;
+        }
+    });
+}
+
+fn with_state<R>(work: impl FnOnce(&Stream, &mut State) -> Option<R>) -> Option<R> {
+    let _busy = Busy::enter();
+    STREAM.with(|stream| work(stream, &mut *stream.state.try_borrow_mut().ok()?))
+}
+
+/// Runs when the thread ends.
+fn leave() {
+    with_state(|stream, state| {
+        if let (Some(chunk), Some(recording)) = (stream.chunk.replace(None), &state.recording) {
+            chunk.mark_last();
+            drop(recording.give_back(sys::thread_number()));
+        }
+        stream.depth.set(0);
+        *state = State::new();
+        Some(())
+    });
+}
+
+impl Stream {
+    /// Makes sure the thread is in the current recording, and returns when that began. An end is no
+    /// reason to join one.
+    #[inline]
+    fn join(&self, state: &mut State, kind: Kind) -> Option<u64> {
+        if !self.chunk.is_live() {
+            self.chunk.replace(None);
+            self.depth.set(0);
+            state.recording = None;
+            if kind == Kind::End
+                || crate::gate::is_abandoned()
+                || !sys::Owner::Trace.at_thread_exit(leave)
+            {
+                return None;
+            }
+            state.recording = Some(session::join()?);
+            if state.system_id == 0 {
+                state.system_id = sys::thread_id();
+            }
+            self.next_chunk(state, true)?;
+        }
+        state.recording.as_ref().map(|recording| recording.began)
+    }
+
+    /// Records `plain`, or else what is in the builder.
+    fn emit(&self, state: &mut State, kind: Kind, plain: Option<u64>) -> Option<()> {
+        if plain.is_some() {
+            self.join(state, kind)?;
+        }
+        let depth = match kind {
+            Kind::Begin => self.depth.get() + 1,
+            Kind::End => self.depth.get().checked_sub(1)?,
+            _ => self.depth.get(),
+        };
+        let (first, rest) = plain.map_or_else(|| state.builder.finish(kind), |first| (first, &[]));
+        // An empty chunk takes any record, unless the clock has leapt.
+        for _ in 0..3 {
+            if self.chunk.append(first, rest) {
+                self.depth.set(depth);
+                return Some(());
+            }
+            self.next_chunk(state, false)?;
+        }
+        None
+    }
+
+    /// A thread's first chunk begins with its name, and one that it waited for with that wait.
+    #[cold]
+    fn next_chunk(&self, state: &State, is_first: bool) -> Option<()> {
+        let since = clock::now();
+        self.chunk.replace(None);
+        let owner = Owner { thread: sys::thread_number(), system_id: state.system_id };
+        let (chunk, waited) = state.recording.as_ref()?.exchange(owner, since)?;
+        let append = |(first, rest): (u64, &[u64]), ticks: u64| {
+            record::stamp(first, ticks.saturating_sub(chunk.base()))
+                .map(|first| chunk.append(first, rest))
+        };
+        let mut record = Builder::new();
+        if is_first {
+            append(record.text(Item::Name, &state.name).finish(Kind::ThreadName), since);
+        }
+        if waited {
+            record.clear().text(Item::Domain, own::CATEGORY).text(Item::Name, own::WAIT);
+            append(record.finish(Kind::Begin), since)
+                .and_then(|()| append((PLAIN_END, &[]), clock::now()));
+        }
+        self.chunk.replace(Some(chunk));
+        Some(())
+    }
+}
