@@ -6,6 +6,7 @@ pub mod cuda;
 mod loggers;
 mod native;
 mod nsys;
+pub mod perfetto;
 pub mod timing;
 mod tools;
 
