@@ -4,7 +4,6 @@ use std::future::{Future, IntoFuture};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::dispatch::Suspended;
 use crate::{Level, Span, Task};
 
 /// Annotates futures, on any runtime.
@@ -31,7 +30,7 @@ pub trait FutureExt: IntoFuture + Sized {
     /// ```
     #[inline]
     fn in_span(self, span: Span) -> InSpan<Self::IntoFuture> {
-        InSpan { future: self.into_future(), span, suspended: None }
+        InSpan { future: self.into_future(), span }
     }
 }
 
@@ -53,7 +52,6 @@ pin_project_lite::pin_project! {
         #[pin]
         future: F,
         span: Span,
-        suspended: Option<Box<Suspended>>,
     }
 }
 
@@ -63,28 +61,28 @@ impl<F: Future> Future for InSpan<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let task = this.span.__fired().then(|| begin_poll(this.span, this.suspended));
-        let poll = this.future.poll(context);
-        if let Some(task) = task {
-            end_poll(task, poll.is_ready(), this.span, this.suspended);
+        if this.span.__fired() {
+            return poll_as_task(this.future, this.span, context);
         }
-        poll
+        this.future.poll(context)
     }
 }
 
 #[cold]
-fn begin_poll(span: &Span, suspended: &mut Option<Box<Suspended>>) -> Task {
-    let key = span.0.as_ref().map(|open| open.enter(suspended.get_or_insert_default()));
-    Task::new(key.unwrap_or(0), Level::None)
-}
-
-#[cold]
-fn end_poll(task: Task, ready: bool, span: &mut Span, suspended: &mut Option<Box<Suspended>>) {
-    match suspended {
-        Some(suspended) if !ready => suspended.leave(task.into_key()),
+#[inline(never)]
+fn poll_as_task<F: Future>(
+    future: Pin<&mut F>,
+    span: &mut Span,
+    context: &mut Context<'_>,
+) -> Poll<F::Output> {
+    let task = Task::new(span.0.as_mut().map_or(0, |open| open.enter()), Level::None);
+    let poll = future.poll(context);
+    match &mut span.0 {
+        Some(open) if poll.is_pending() => open.leave(task.into_key()),
         _ => {
             task.end();
             *span = Span(None);
         }
     }
+    poll
 }

@@ -19,6 +19,13 @@ pub fn wanted<const EXACT: bool>(site: &'static Site, level: Level) -> bool {
     !EXACT || word != ASK || ask(site, level, None) != 0
 }
 
+/// Whether any annotation at all could fire. None does at `High` unless one could at `Low`.
+#[cfg(any(feature = "rayon", feature = "tracing"))]
+#[inline(always)]
+pub(crate) fn listening() -> bool {
+    wanted::<false>(&crate::site::ANONYMOUS, Level::Low)
+}
+
 /// Moves the caller's branch out of the straight path.
 #[cold]
 #[inline]

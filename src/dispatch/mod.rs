@@ -18,6 +18,8 @@ mod share;
 mod span;
 mod thread;
 
+#[cfg(any(feature = "rayon", feature = "tracing"))]
+pub(crate) use admit::listening;
 pub(crate) use admit::unlikely;
 pub use admit::wanted;
 pub use arg::{Arg, Raw, ToNumber, ToRaw};
@@ -28,7 +30,7 @@ pub(crate) use label::Name;
 pub use range::push_filtered;
 pub(crate) use range::{begin_task, end_task, ever_open, pop, push, record};
 pub(crate) use share::Context;
-pub(crate) use span::{Open, Suspended};
+pub(crate) use span::Open;
 
 /// Names this thread, and tells the backends that are `on` at once.
 pub(crate) fn name_thread(name: &str, on: u32) {

@@ -23,11 +23,9 @@ pub(crate) struct Open {
     /// What `span_begin` returned, for each backend of the set in order.
     tokens: Vec<u64>,
     capture: u64,
+    /// The ranges that its future had open when it returned `Pending`.
+    suspended: Vec<Frame>,
 }
-
-/// The ranges that a future had open when it returned `Pending`.
-#[derive(Debug, Default)]
-pub(crate) struct Suspended(Vec<Frame>);
 
 impl Open {
     #[inline(never)]
@@ -45,7 +43,8 @@ impl Open {
                 });
             });
             let capture = if set & slot::CAPTURE == 0 { 0 } else { backends::current_capture() };
-            Box::new(Open { site, level, id, set, label, late: Fields::NONE, tokens, capture })
+            let (late, suspended) = (Fields::NONE, Vec::new());
+            Box::new(Open { site, level, id, set, label, late, tokens, capture, suspended })
         })
     }
 
@@ -72,7 +71,7 @@ impl Open {
 
     /// Begins a task with the span's name on this thread, and inside it what was suspended.
     /// Returns its key. If it is filtered out, it still marks where the poll began.
-    pub(crate) fn enter(&self, suspended: &mut Suspended) -> u64 {
+    pub(crate) fn enter(&mut self) -> u64 {
         let key = thread::with(|thread| {
             let set = admit(self.site, self.level, Some(self.capture));
             let mut detail = thread.new_detail();
@@ -80,18 +79,16 @@ impl Open {
             (detail.label.color, detail.capture) = (self.label.color, Some(self.capture));
             let key = thread.begin(Kind::Task, (self.site, self.level, set), Some(detail));
             if key != 0 {
-                thread.resume(std::mem::take(&mut suspended.0));
+                thread.resume(std::mem::take(&mut self.suspended));
             }
             key
         });
         key.unwrap_or(0)
     }
-}
 
-impl Suspended {
-    /// Ends the task that `Open::enter` began, and keeps what is open inside it.
+    /// Ends the task that `enter` began, and keeps what is open inside it.
     pub(crate) fn leave(&mut self, key: u64) {
-        thread::with(|thread| self.0.append(&mut thread.suspend(key)));
+        thread::with(|thread| self.suspended.append(&mut thread.suspend(key)));
     }
 }
 

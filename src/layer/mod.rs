@@ -14,8 +14,8 @@ use tracing_core::{Event, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::dispatch::{self, Arg, Call, Kept, Name, Raw};
-use crate::gate::{COMPILED_IN, WORDS};
+use crate::dispatch::{self, Arg, Call, Kept, Name, Raw, listening};
+use crate::gate::WORDS;
 use crate::{Level, Site, Value, busy};
 
 /// A `tracing_subscriber::Layer` that shows existing spans and events in every backend. Needs the
@@ -52,16 +52,6 @@ impl TracingLayer {
 /// A span's fields, among its extensions. Recording replaces them, so an entry can keep the old ones.
 struct SpanFields(Arc<Kept>);
 
-/// Whether anything could fire. `High` never does without `Low`.
-#[inline(always)]
-fn listening() -> bool {
-    let listening = COMPILED_IN && WORDS.peek(Level::Low as usize) != 0;
-    if listening {
-        dispatch::unlikely();
-    }
-    listening
-}
-
 /// The site and level of a call site whose level the gate may let through.
 fn candidate(metadata: &'static Metadata<'static>) -> Option<(&'static Site, Level)> {
     let level =
@@ -78,28 +68,28 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     #[inline]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         if listening() {
-            keep(&Record::new(attributes.values()), id, &context);
+            keep(&Record::new(attributes.values()), id, context);
         }
     }
 
     #[inline]
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
         if listening() {
-            keep(values, id, &context);
+            keep(values, id, context);
         }
     }
 
     #[inline]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         if dispatch::ever_open() || listening() {
-            enter(id, &context);
+            enter(id, context);
         }
     }
 
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
         if dispatch::ever_open() {
-            exit(id, &context);
+            exit(id, context);
         }
     }
 
@@ -115,7 +105,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
 fn keep<S: Subscriber + for<'a> LookupSpan<'a>>(
     values: &Record<'_>,
     id: &Id,
-    context: &Context<'_, S>,
+    context: Context<'_, S>,
 ) {
     let Some(span) = context.span(id) else { return };
     if firing(span.metadata()).is_none() && span.extensions().get::<SpanFields>().is_none() {
@@ -137,17 +127,17 @@ fn kept<S: Subscriber + for<'a> LookupSpan<'a>>(
 }
 
 #[inline(never)]
-fn enter<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<'_, S>) {
+fn enter<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: Context<'_, S>) {
     let wanted = listening().then(|| candidate(context.metadata(id)?)).flatten();
-    let fields = wanted.and_then(|_| kept(id, context));
+    let fields = wanted.and_then(|_| kept(id, &context));
     let key = wanted.map_or(0, |(site, level)| Kept::begin(fields.as_deref(), site, level));
     entries::push(entries::Entry { span: id.into_u64(), key, fields });
 }
 
 #[inline(never)]
-fn exit<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<'_, S>) {
+fn exit<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: Context<'_, S>) {
     let Some(entry) = entries::take(id.into_u64()).filter(|entry| entry.key != 0) else { return };
-    match (entry.fields, kept(id, context)) {
+    match (entry.fields, kept(id, &context)) {
         (Some(then), Some(now)) if Arc::ptr_eq(&then, &now) => {}
         (Some(then), Some(now)) => dispatch::record(entry.key, &now.changed_since(&then)),
         (None, Some(now)) => dispatch::record(entry.key, &now.args().collect::<Vec<_>>()),

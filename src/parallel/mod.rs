@@ -1,4 +1,7 @@
 //! Gives each job of a rayon parallel iterator a task.
+//!
+//! A wrapped consumer is one word larger, which costs rayon some nanoseconds at every split. So it is
+//! wrapped only while something listens.
 
 mod plumbing;
 
@@ -7,6 +10,7 @@ use rayon::iter::plumbing::{Consumer, ProducerCallback, UnindexedConsumer};
 use rayon::iter::{IndexedParallelIterator, ParallelIterator};
 
 use crate::Task;
+use crate::dispatch::listening;
 
 /// Annotates rayon's parallel iterators. Needs the feature `rayon`.
 ///
@@ -22,7 +26,8 @@ pub trait ParallelIteratorExt: ParallelIterator {
     /// ends the task when the job ends. It covers the steps before this one and those after it.
     ///
     /// Each job first [enters](crate::TaskContext::enter) the task that was current when the iterator
-    /// was run. Off, that costs a branch per job, and nothing per item.
+    /// was run. If nothing is listening at that moment, the iterator runs as it would without this
+    /// step, and `begin` is not called.
     ///
     /// ```
     /// use rangemark::{Level, ParallelIteratorExt, scope, task};
@@ -59,6 +64,9 @@ impl<I: ParallelIterator, F: Fn() -> Task + Send + Sync> ParallelIterator for Ta
     type Item = I::Item;
 
     fn drive_unindexed<C: UnindexedConsumer<I::Item>>(self, base: C) -> C::Result {
+        if !listening() {
+            return self.base.drive_unindexed(base);
+        }
         self.base.drive_unindexed(PerJob { base, jobs: &Jobs::new(self.begin) })
     }
 
@@ -77,10 +85,16 @@ where
     }
 
     fn drive<C: Consumer<I::Item>>(self, base: C) -> C::Result {
+        if !listening() {
+            return self.base.drive(base);
+        }
         self.base.drive(PerJob { base, jobs: &Jobs::new(self.begin) })
     }
 
     fn with_producer<C: ProducerCallback<I::Item>>(self, base: C) -> C::Output {
+        if !listening() {
+            return self.base.with_producer(base);
+        }
         self.base.with_producer(PerJob { base, jobs: &Jobs::new(self.begin) })
     }
 }
