@@ -3,6 +3,7 @@
 mod attribute;
 mod captures;
 mod contexts;
+mod examples;
 mod expectations;
 mod futures;
 mod layer;
