@@ -16,6 +16,7 @@ use rangemark_testkit::{tempdir, timing};
 
 rangemark_ompt::tool!();
 
+const WARM_UP: usize = 15;
 const ROUNDS: usize = 200;
 const LOOPS_PER_ROUND: u32 = 200;
 
@@ -81,12 +82,15 @@ fn main() {
         Server(process, output)
     });
 
-    let mut steps = 1000;
-    for _ in 0..3 {
-        steps = (steps as f64 * 100.0 / median((0..9).map(|_| servers[0].round(steps)))) as u64;
+    // The first rounds only find how many steps take 100 µs, and the later ones keep track of it.
+    let (mut steps, mut per_step, mut rounds) = (1000, Vec::new(), Vec::new());
+    for _ in 0..WARM_UP + ROUNDS {
+        let times = servers.each_mut().map(|server| server.round(steps));
+        per_step.push(times[0] / steps as f64);
+        steps = (100.0 / median(per_step.iter().rev().take(WARM_UP).copied())).ceil() as u64;
+        rounds.push(times);
     }
-    let round = |_| servers.each_mut().map(|server| server.round(steps));
-    let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+    let rounds = &rounds[WARM_UP..];
     for Server(process, _) in &mut servers {
         assert!(process.wait().unwrap().success());
     }
