@@ -19,7 +19,7 @@ use crate::{DOMAIN, Region};
 
 enum Kind {
     /// Workers read the context, which is on the heap so that it stays put. A hidden region has none.
-    Region(#[expect(dead_code, reason = "workers hold its address")] Option<Rc<TaskContext>>),
+    Region(Option<Rc<TaskContext>>),
     /// On a worker it has the region, to reopen. Without a range, the worker is idle.
     ImplicitTask {
         shared: Option<TaskContext>,
@@ -43,13 +43,16 @@ struct Frame {
 
 pub(crate) struct Timeline {
     frames: Vec<Frame>,
+    /// The latest region's context. Its idle workers let go of theirs as the next region starts,
+    /// and would otherwise be the ones to free it, just when they are needed.
+    retired: Option<Rc<TaskContext>>,
     ids: TaskIds,
     named: bool,
 }
 
 thread_local! {
     static TIMELINE: RefCell<Timeline> =
-        const { RefCell::new(Timeline { frames: Vec::new(), ids: TaskIds::NONE, named: false }) };
+        const { RefCell::new(Timeline { frames: Vec::new(), retired: None, ids: TaskIds::NONE, named: false }) };
 }
 
 /// Lends this thread's timeline. `None` if the thread is ending, if a backend has called OpenMP
@@ -96,9 +99,12 @@ impl Timeline {
     }
 
     pub(crate) fn end_region(&mut self) {
-        let is_region = |frame: &Frame| matches!(frame.kind, Kind::Region(_));
-        if let Some(index) = self.frames.iter().rposition(is_region) {
-            self.close_from(index);
+        let inside = self.within_region();
+        if inside > 0 {
+            self.close_from(inside);
+            if let Some(Frame { kind: Kind::Region(context), .. }) = self.frames.pop() {
+                self.retired = context;
+            }
         }
     }
 
