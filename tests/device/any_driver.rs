@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
 use rangemark::{Error, Stream, TimePoint};
-use rangemark_testkit::child;
-use rangemark_testkit::cuda::{self, Cuda, Handle};
+use rangemark_testkit::cuda::{Cuda, Handle};
+use rangemark_testkit::on_each_cuda_driver;
 
 use crate::{assert_fails, nvtx};
 
@@ -15,36 +15,7 @@ const KERNEL: Duration = Duration::from_millis(5);
 const DELAY: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Runs each check on each driver, as tests of their own.
-macro_rules! on_each_driver {
-    ($($check:ident),* $(,)?) => {
-        mod on_stand_in {$(
-            #[test]
-            fn $check() {
-                super::cuda::on_stand_in(super::$check);
-            }
-        )*}
-
-        mod with_nvidias_header {$(
-            #[test]
-            #[ignore = "needs cuda.h: run .ci/real-tools"]
-            fn $check() {
-                let child = super::child(super::$check);
-                super::cuda::with_driver(&child, &super::cuda::stand_in_with_nvidias_header()).run();
-            }
-        )*}
-
-        mod real_gpu {$(
-            #[test]
-            #[ignore = "needs a GPU: see docs/device-timing.md"]
-            fn $check() {
-                super::child(super::$check).run();
-            }
-        )*}
-    };
-}
-
-on_each_driver! {
+on_each_cuda_driver! {
     a_held_stream_times_the_kernel_and_not_the_launch,
     a_free_stream_counts_the_hosts_delay,
     a_hold_ends_by_itself_at_its_limit,

@@ -39,3 +39,34 @@ pub fn with_driver(child: &Child, library: &Path) -> Child {
 pub fn on_stand_in(body: impl FnOnce() + Send) -> crate::Ran {
     with_driver(&crate::child(body), &stand_in(&[])).run()
 }
+
+/// Makes three tests of each named function: on the stand-in, on the stand-in compiled against
+/// `cuda.h`, and on a real GPU. Each runs in a process of its own.
+#[macro_export]
+macro_rules! on_each_cuda_driver {
+    ($($check:ident),* $(,)?) => {
+        mod on_stand_in {$(
+            #[test]
+            fn $check() {
+                $crate::cuda::on_stand_in(super::$check);
+            }
+        )*}
+
+        mod with_nvidias_header {$(
+            #[test]
+            #[ignore = "needs cuda.h: run .ci/real-tools"]
+            fn $check() {
+                let child = $crate::child(super::$check);
+                $crate::cuda::with_driver(&child, &$crate::cuda::stand_in_with_nvidias_header()).run();
+            }
+        )*}
+
+        mod real_gpu {$(
+            #[test]
+            #[ignore = "needs a GPU: see docs/device-timing.md"]
+            fn $check() {
+                $crate::isolated(super::$check);
+            }
+        )*}
+    };
+}
