@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use rangemark_testkit::{Nsys, cargo_build};
+use rangemark_testkit::{Nsys, cargo_build, perfetto, succeed, tempdir};
 
 fn example(name: &str, level: &str) -> Command {
     let build = ["--release", "-p", "rangemark", "--features", "macros,rayon", "--example", name];
@@ -50,4 +50,58 @@ fn nsys_shows_the_tokio_example() {
         report.query(&format!("{NSYS_NESTING} and thread like 'tokio-%' group by 1, 2"))[1..],
         ["request||24", "sieve|request|20"]
     );
+}
+
+fn in_perfetto<const N: usize>(mut example: Command, queries: [&str; N]) -> [Vec<String>; N] {
+    let folder = tempdir().unwrap();
+    let trace = folder.path().join("run.pftrace");
+    succeed(example.env("RANGEMARK_TRACE", &trace));
+    perfetto::query(&trace, queries)
+}
+
+/// For each task and mark, the innermost task around it on its thread.
+const PERFETTO_NESTING: &str = "
+    select s.name, o.name, count(*) from slice s left join slice o on o.id = s.parent_id
+    join thread_track k on k.id = s.track_id join thread t using (utid) where s.dur >= 0";
+
+#[test]
+#[ignore = "needs Perfetto's engine: run .ci/real-tools"]
+fn perfetto_shows_the_rayon_example() {
+    let [low, area] = in_perfetto(
+        example("rayon", "low"),
+        [
+            &format!("{PERFETTO_NESTING} and s.category != 'rangemark' group by 1, 2"),
+            "select round(extract_arg(arg_set_id, 'debug.area'), 2) from slice where name = 'frame'",
+        ],
+    );
+    assert_eq!(low, ["count|frame|1", "frame|NULL|1", "render|frame|1"]);
+    assert_eq!(area, ["1.53"]);
+
+    let [on_workers, arrows] = in_perfetto(
+        example("rayon", "high"),
+        [
+            &format!("{PERFETTO_NESTING} and t.name glob 'rayon-?' and s.name != 'count' group by 1, 2"),
+            "select task.name, share.name, count(*) from flow join slice share on share.id = slice_in
+            join ancestor_slice(slice_out) task where task.depth = 1 and share.name = 'render' group by 1, 2",
+        ],
+    );
+    assert_eq!(on_workers, ["render|NULL|16", "rows|render|16", "workload|count|8"]);
+    assert_eq!(arrows, ["render|render|16"]);
+}
+
+#[test]
+#[ignore = "needs Perfetto's engine: run .ci/real-tools"]
+fn perfetto_shows_the_tokio_example() {
+    let [spans, on_workers, counter] = in_perfetto(
+        example("tokio", "low"),
+        [
+            "select s.name, count(*) from slice s join process_track k on k.id = track_id
+            where dur > 0 group by 1",
+            &format!("{PERFETTO_NESTING} and t.name glob 'tokio-*' group by 1, 2"),
+            "select count(*), cast(max(value) as int) from counter",
+        ],
+    );
+    assert_eq!(spans, ["collect|1", "request|4"]);
+    assert_eq!(on_workers, ["answered|request|4", "request|NULL|24", "sieve|request|20"]);
+    assert_eq!(counter, ["20|78498"]);
 }

@@ -5,6 +5,7 @@ mod captures;
 mod contexts;
 mod examples;
 mod expectations;
+mod filing;
 mod futures;
 mod layer;
 mod off;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::process::Command;
 
-use rangemark_testkit::{Log, Logger, cargo_build, succeed};
+use rangemark_testkit::{Log, Logger, cargo_build, perfetto, succeed, tempdir};
 
 use crate::kernels::{call, offloading, on_host};
 use crate::llvm;
@@ -42,6 +42,75 @@ fn a_backend_stays_balanced_with_many_callers_and_through_exit() {
     assert_eq!(Logger::Nvtx.watch(&child).starting("begin openmp"), ["begin openmp:parallel"; 15]);
     let none = Logger::Nvtx.watch(&child.env("RANGEMARK_LEVEL", "high,openmp=none"));
     assert_eq!(none.starting("begin "), ["begin ompt:rust"; 15]);
+}
+
+#[test]
+#[ignore = "needs clang and libomp: run .ci/real-tools"]
+fn the_summary_files_the_workers_under_the_rust_task() {
+    let child = on_host(|| {
+        (0..5).for_each(|_| assert_eq!(call("static_loop"), 4005));
+        for range in rangemark::summary::snapshot().ranges {
+            let rangemark::summary::Range { depth, name, calls, shares, open, .. } = range;
+            assert_eq!(open, 0, "{name}");
+            println!("{depth} {name}: {calls}+{shares}");
+        }
+    });
+    let ran = child.env("RANGEMARK_BACKEND", "summary").env("RANGEMARK_LEVEL", "high").run();
+    let mut rows: Vec<_> = ran.stdout.lines().collect();
+    rows.sort_unstable();
+    assert_eq!(
+        rows,
+        [
+            "0 rust: 5+0",
+            "1 parallel: 5+10",
+            "2 implicit task: 15+0",
+            "3 parallel barrier: 5+0",
+            "3 static loop: 15+0",
+            "3 workshare barrier: 15+0"
+        ]
+    );
+}
+
+#[test]
+#[ignore = "needs clang, libomp and Perfetto's engine: run .ci/real-tools"]
+fn perfetto_links_each_worker_to_its_region_and_shows_none_busy_after_it() {
+    let child = on_host(|| (0..5).for_each(|_| assert_eq!(call("static_loop"), 4005)));
+    let folder = tempdir().unwrap();
+    let trace = folder.path().join("run.pftrace");
+    child.env("RANGEMARK_TRACE", &trace).env("RANGEMARK_LEVEL", "high").run();
+    let [nesting, arrows] = perfetto::query(
+        &trace,
+        [
+            "select t.name glob 'openmp-?', s.depth, s.name, count(*) from slice s
+            join thread_track k on k.id = s.track_id join thread t using (utid)
+            where s.category != 'rangemark' and dur >= 0 group by 1, 2, 3",
+            "select share.name, share.ts + share.dur <= region.ts + region.dur, count(*)
+            from flow join slice start on start.id = slice_out join slice share on share.id = slice_in
+            join ancestor_slice(start.id) region on region.name = 'parallel' group by 1, 2",
+        ],
+    );
+    let (on_caller, on_workers) = nesting.split_at(6);
+    assert_eq!(
+        on_caller,
+        [
+            "0|0|rust|5",
+            "0|1|parallel|5",
+            "0|2|implicit task|5",
+            "0|3|parallel barrier|5",
+            "0|3|static loop|5",
+            "0|3|workshare barrier|5"
+        ]
+    );
+    assert_eq!(
+        on_workers,
+        [
+            "1|0|parallel|10",
+            "1|1|implicit task|10",
+            "1|2|static loop|10",
+            "1|2|workshare barrier|10"
+        ]
+    );
+    assert_eq!(arrows, ["parallel|1|10"]);
 }
 
 #[test]
