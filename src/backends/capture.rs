@@ -3,7 +3,7 @@
 //! A capture is known by a number. A thread's events go to the capture on top of its stack: the one
 //! it is running, or the one that a task it has reopened came from.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -29,7 +29,10 @@ struct Layer {
     range: Option<u64>,
 }
 
-thread_local!(static LAYERS: RefCell<Vec<Layer>> = const { RefCell::new(Vec::new()) });
+thread_local! {
+    /// Boxed, since static thread-local storage comes out of every thread's stack.
+    static LAYERS: OnceCell<Box<RefCell<Vec<Layer>>>> = const { OnceCell::new() };
+}
 
 /// Runs `work`, and sends `sink` what it annotates up to `level`, here and on its workers.
 pub(crate) fn route<R>(sink: Arc<dyn ProfilerStubs>, level: Level, work: impl FnOnce() -> R) -> R {
@@ -52,7 +55,7 @@ pub(crate) fn route<R>(sink: Arc<dyn ProfilerStubs>, level: Level, work: impl Fn
     };
     gate::update(|settings| settings.captures += 1);
     let _stop = Stop(capture);
-    layers(|layers| layers.push(Layer { capture, range: None }));
+    push(Layer { capture, range: None });
     work()
 }
 
@@ -79,7 +82,12 @@ pub(super) fn wants(reopened: Option<u64>, level: Level) -> bool {
 
 fn layers<R>(work: impl FnOnce(&mut Vec<Layer>) -> R) -> Option<R> {
     let _busy = Busy::enter();
-    LAYERS.try_with(|layers| Some(work(&mut *layers.try_borrow_mut().ok()?))).ok().flatten()
+    LAYERS.try_with(|layers| Some(work(&mut *layers.get()?.try_borrow_mut().ok()?))).ok().flatten()
+}
+
+fn push(layer: Layer) {
+    let _busy = Busy::enter();
+    let _ = LAYERS.try_with(|layers| layers.get_or_init(Box::default).borrow_mut().push(layer));
 }
 
 fn remove(layer: Layer) {
@@ -110,7 +118,7 @@ impl ProfilerStubs for Capture {
 
     fn range_push(&self, event: &Event<'_>) {
         let capture = event.capture.unwrap_or_else(current);
-        layers(|layers| layers.push(Layer { capture, range: Some(event.id) }));
+        push(Layer { capture, range: Some(event.id) });
         target(capture, event.level).inspect(|sink| sink.range_push(event));
     }
 

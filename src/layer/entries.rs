@@ -1,6 +1,6 @@
 //! The spans that this thread is inside, so that each exit finds the task that its entry began.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
 use crate::busy::Busy;
@@ -14,16 +14,23 @@ pub(super) struct Entry {
     pub fields: Option<Arc<Kept>>,
 }
 
-thread_local!(static ENTRIES: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) });
+thread_local! {
+    /// Boxed, since static thread-local storage comes out of every thread's stack.
+    static ENTRIES: OnceCell<Box<RefCell<Vec<Entry>>>> = const { OnceCell::new() };
+}
 
 fn entries<R>(work: impl FnOnce(&mut Vec<Entry>) -> Option<R>) -> Option<R> {
     let _busy = Busy::enter();
-    ENTRIES.try_with(|entries| work(&mut *entries.try_borrow_mut().ok()?)).ok().flatten()
+    ENTRIES.try_with(|entries| work(&mut *entries.get()?.try_borrow_mut().ok()?)).ok().flatten()
 }
 
 /// An entry that did not fire is kept only inside another of its span, which its exit must not end.
 pub(super) fn push(entry: Entry) {
     let key = entry.key;
+    if key != 0 {
+        let _busy = Busy::enter();
+        let _ = ENTRIES.try_with(|entries| _ = entries.get_or_init(Box::default));
+    }
     let pushed = entries(|entries| {
         let needed = key != 0 || entries.iter().any(|outer| outer.span == entry.span);
         needed.then(|| entries.push(entry))

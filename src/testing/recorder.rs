@@ -1,12 +1,11 @@
 //! The backend that a capture's events are routed to.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::observed::{Kind, Observed, Owned};
 use crate::lock::Lock;
+use crate::sys::thread_number;
 use crate::{End, Event, Field, Level, Number, ProfilerStubs};
 
 /// A check point arrives as a mark of this level, at which no annotation fires.
@@ -23,13 +22,6 @@ struct Log {
     open: HashMap<u64, (usize, Instant)>,
 }
 
-/// A number for this thread that is never reused, and still works in its last destructors.
-fn this_thread() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    thread_local!(static NUMBER: u64 = NEXT.fetch_add(1, Relaxed));
-    NUMBER.with(|number| *number)
-}
-
 fn owned(field: &Field<'_>) -> (String, Owned) {
     (field.key().to_owned(), Owned::new(field.value()))
 }
@@ -37,7 +29,7 @@ fn owned(field: &Field<'_>) -> (String, Owned) {
 impl Recorder {
     /// The calling thread becomes thread 0.
     pub(super) fn new() -> Self {
-        Recorder(Lock::new(Log { threads: [(this_thread(), 0)].into(), ..Log::default() }))
+        Recorder(Lock::new(Log { threads: [(thread_number(), 0)].into(), ..Log::default() }))
     }
 
     pub(super) fn finish(&self) -> Vec<Observed> {
@@ -58,7 +50,7 @@ impl Recorder {
             fields: event.fields().iter().map(owned).collect(),
             value,
             duration: None,
-            thread: *log.threads.entry(this_thread()).or_insert(unseen),
+            thread: *log.threads.entry(thread_number()).or_insert(unseen),
             id: event.id,
             share_of: event.share_of(),
             continuation: event.is_continuation(),
