@@ -6,6 +6,7 @@
 mod annotations;
 mod cost;
 mod devices;
+mod empty_timeline;
 mod environment;
 mod function_names;
 mod levels;
