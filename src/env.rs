@@ -13,6 +13,9 @@ pub(crate) const BACKEND: &str = "RANGEMARK_BACKEND";
 pub(crate) const TRACE: &str = "RANGEMARK_TRACE";
 pub(crate) const DEBUG: &str = "RANGEMARK_DEBUG";
 
+/// Where a trace goes that was asked for without a path.
+pub(crate) const DEFAULT_TRACE: &str = "rangemark.pftrace";
+
 /// Where launchers put a process's rank: torchrun, Open MPI, PMIx, MPICH and its kin, and Slurm. A
 /// launcher that tends to run inside another comes first.
 const RANKS: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
@@ -59,7 +62,10 @@ impl Env {
         let backends = typed(BACKEND).map(|list| Vec::from_iter(items(&list).map(String::from)));
         let mut env = Env {
             backends: backends.filter(|names| !names.is_empty()),
-            trace: path(TRACE),
+            trace: path(TRACE).and_then(|path| match switch(&path.to_string_lossy()) {
+                Some(on) => on.then(|| DEFAULT_TRACE.into()),
+                None => Some(path),
+            }),
             rank: RANKS.into_iter().find_map(|name| typed(name)?.trim().parse().ok()),
             computer_name: typed("COMPUTERNAME"),
             itt_collector: path(ITT_COLLECTOR),
@@ -79,10 +85,9 @@ impl Env {
                 env.parse_size(buffer, typed(buffer), (1_000_000, "1MB")).unwrap_or(64 << 20);
         }
         if let Some(flag) = typed(DEBUG) {
-            match text::fold(&flag).as_str() {
-                "1" | "true" | "yes" | "on" => env.debug = true,
-                "" | "0" | "false" | "no" | "off" | "none" => {}
-                _ => env.complain(DEBUG, &flag, "use 1 or 0"),
+            match switch(&flag) {
+                Some(on) => env.debug = on,
+                None => env.complain(DEBUG, &flag, "use 1 or 0"),
             }
         }
         env
@@ -151,6 +156,15 @@ impl Env {
         } else {
             format!("{variable} is not set; {set_by}")
         }
+    }
+}
+
+/// `None` if it says neither yes nor no.
+fn switch(typed: &str) -> Option<bool> {
+    match text::fold(typed).as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "" | "0" | "false" | "no" | "off" | "none" => Some(false),
+        _ => None,
     }
 }
 

@@ -22,8 +22,8 @@ use crate::{Error, registry};
 /// Starts a recording, switches `trace` on, and returns the path of its file.
 ///
 /// The path is treated as `RANGEMARK_TRACE`'s is: `%p`, `%h` and `%r` are replaced, and only a
-/// finished trace is ever overwritten. A recording that the environment started is finished first.
-/// Ranges that are already open stay out of the new one.
+/// finished trace is ever overwritten. A recording that the environment started is finished, unless
+/// this call fails. Ranges that are already open stay out of the new one.
 ///
 /// # Errors
 /// The file can't be written, or an earlier call's recording is still running.

@@ -24,10 +24,10 @@ pub(super) fn expand(template: &Path, env: &Env) -> PathBuf {
         }
         (expanded + rest).into()
     };
-    let mut path: PathBuf = template.iter().map(&mut expand_part).collect();
+    let path: PathBuf = template.iter().map(&mut expand_part).collect();
     if template.to_string_lossy().ends_with(std::path::is_separator) {
         // Kept, so that what was meant as a folder is never made a file.
-        path.push("");
+        return path.join("");
     }
     match env.rank {
         Some(rank) if !is_unique && !path.is_dir() => with_suffix(&path, &format!("rank{rank}")),

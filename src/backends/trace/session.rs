@@ -12,9 +12,6 @@ use crate::backends::Absent;
 use crate::lock::Lock;
 use crate::{Error, Site, env, sys};
 
-/// Where `RANGEMARK_BACKEND=trace` writes when it is given no path.
-const DEFAULT_PATH: &str = "rangemark.pftrace";
-
 struct Session {
     current: Option<Arc<Recording>>,
     /// What the current recording's path was made from, and in which folder.
@@ -37,10 +34,12 @@ static SESSION: Lock<Session> = Lock::new(Session {
 });
 
 impl Session {
+    /// A recording that is running is finished only once the new one has a file, and not the same one.
     fn start(&mut self, template: (PathBuf, PathBuf), replace: bool) -> Result<PathBuf, Error> {
         let path = template.0.join(naming::expand(&template.1, env::get()));
         let recording = Recording::start(&path, replace)?;
         self.sites.iter().for_each(|site| recording.define(&describe(site)));
+        self.finish_and_tell();
         let path = recording.path.clone();
         (self.current, self.template, self.has_recorded) = (Some(recording), Some(template), true);
         Ok(path)
@@ -57,7 +56,9 @@ impl Session {
         let Some((path, Outcome { events, bytes, stop })) = self.finish() else { return };
         let early = match stop {
             Some(Stop::Failed(_)) => return,
-            Some(Stop::Limit) => "; it ended early, at its size limit (RANGEMARK_TRACE_LIMIT)",
+            Some(Stop::Limit) => {
+                "; it ended early, at its size limit (RANGEMARK_TRACE_LIMIT or ulimit -f)"
+            }
             None => "",
         };
         let path = path.display();
@@ -80,7 +81,7 @@ pub(super) fn start_from_env(by_name: bool) -> Result<(), Absent> {
         None if session.template.is_none() && !session.is_exiting => {}
         _ => return Ok(()),
     }
-    let default = (by_name && !env.privileged).then_some(Path::new(DEFAULT_PATH));
+    let default = (by_name && !env.privileged).then_some(Path::new(env::DEFAULT_TRACE));
     let Some(template) = env.trace.as_deref().map(Path::new).or(default) else {
         return Err(Absent::NoTool(env.unset(env::TRACE, "set it to a path, such as run.pftrace")));
     };
@@ -98,9 +99,7 @@ pub(crate) fn start(template: &Path) -> Result<PathBuf, Error> {
     {
         return Err(Error::AlreadyRecording(running.path.clone()));
     }
-    session.finish_and_tell();
-    session.by_program = true;
-    session.start(pinned(template), true)
+    session.start(pinned(template), true).inspect(|_| session.by_program = true)
 }
 
 pub(crate) fn finish() -> Result<PathBuf, Error> {
