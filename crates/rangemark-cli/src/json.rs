@@ -23,9 +23,11 @@ pub(crate) fn render(summary: &Summary) -> String {
         "marks": Value::from_iter(marks),
         "counters": Value::from_iter(counters),
     });
-    // JSON lets the upper control characters through, and some terminals obey them.
+    // JSON lets through the upper control characters and those that reorder text. Terminals obey them.
     let escape = |c: char| match c {
-        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
+        '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            format!("\\u{:04x}", u32::from(c))
+        }
         _ => c.to_string(),
     };
     format!("{document:#}").chars().map(escape).collect()
