@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use std::num::NonZero;
 use std::sync::Arc;
 
+use rangemark::testing::{Capture, capture};
 use rangemark::{Level, Task, counter, mark, range_pop, range_push, scope, span, task};
 
 use crate::recorder::{Recorder, recording};
@@ -19,20 +20,21 @@ impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> Display for Shown<F> {
     }
 }
 
+fn lines(seen: &Capture) -> Vec<String> {
+    seen.to_string().lines().map(String::from).collect()
+}
+
 #[test]
 fn a_scope_lasts_until_the_end_of_its_block() {
-    recording(|log| {
+    let seen = capture(|| {
         {
             scope!("outer");
             scope!("inner");
             mark!("here");
         }
         mark!("after");
-        assert_eq!(
-            log.take(),
-            "begin outer; begin inner; mark here; end inner; end outer; mark after"
-        );
     });
+    assert_eq!(seen.to_string(), "task outer\n  task inner\n    mark here\nmark after\n");
 }
 
 #[test]
@@ -117,7 +119,7 @@ fn an_end_repeats_its_beginning() {
 
 #[test]
 fn a_name_is_whatever_format_args_accepts() {
-    recording(|log| {
+    let seen = capture(|| {
         let (row, width) = (7, 3);
         mark!("row {row}");
         mark!("row {}", row + 1);
@@ -127,12 +129,20 @@ fn a_name_is_whatever_format_args_accepts() {
         mark!(concat!("a", "b"));
         mark!(r#"{{"raw"}}"#);
         counter!("queue {row}", 1);
-        assert_eq!(
-            log.take(),
-            "mark row 7; mark row 8; mark 2 \"a\" row=7; mark 007 0.5; mark 7 x=1; mark ab; \
-             mark {\"raw\"}; counter queue 7 value=1"
-        );
     });
+    assert_eq!(
+        lines(&seen),
+        [
+            "mark row 7",
+            "mark row 8",
+            "mark 2 \"a\" row=7",
+            "mark 007 0.5",
+            "mark 7 x=1",
+            "mark ab",
+            "mark {\"raw\"}",
+            "counter queue 7=1"
+        ]
+    );
 }
 
 #[test]
@@ -191,15 +201,15 @@ fn sites_have_dense_ids_and_know_their_place() {
 
 #[test]
 fn fields_have_four_forms_and_keep_their_order() {
-    recording(|log| {
+    let seen = capture(|| {
         let (rows, shape, r#in) = (3, [1, 2], "x");
         let path = std::path::Path::new("a/b");
         mark!("m"; z = -1, rows, path = %path.display(), shape = ?shape, %rows, ?r#in, type = 1, r#in,);
-        assert_eq!(
-            log.take(),
-            r#"mark m z=-1 rows=3 path=a/b shape=[1, 2] rows=3 in="x" type=1 in=x"#
-        );
     });
+    assert_eq!(
+        lines(&seen),
+        [r#"mark m z=-1 rows=3 path=a/b shape=[1, 2] rows=3 in="x" type=1 in=x"#]
+    );
 }
 
 #[test]
@@ -233,24 +243,24 @@ fn values_keep_their_type_and_every_digit() {
 
 #[test]
 fn values_are_borrowed_and_may_change_while_the_range_is_open() {
-    recording(|log| {
+    let seen = capture(|| {
         let (mut owned, shared, cow) = (String::from("a"), Arc::<str>::from("b"), Cow::from("c"));
         let task = task!("{owned}"; owned, shared, cow, part = owned[..1], shown = %owned[..]);
         owned.push('!');
         drop((owned, shared, cow));
         task.end();
-        assert_eq!(log.take(), "begin a owned=a shared=b cow=c part=a shown=a; end a");
     });
+    assert_eq!(lines(&seen), ["task a owned=a shared=b cow=c part=a shown=a"]);
 }
 
 #[test]
 fn a_temporary_in_an_argument_ends_with_the_annotation() {
-    recording(|log| {
+    let seen = capture(|| {
         let queue = std::sync::Mutex::new(vec![1]);
         scope!("drain"; queued = queue.lock().unwrap().len());
         assert!(queue.try_lock().is_ok());
-        assert_eq!(log.take(), "begin drain queued=1");
     });
+    assert_eq!(lines(&seen), ["task drain queued=1"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::task::{Context, Waker};
 
+use rangemark::testing::capture;
 use rangemark::{mark, scope};
 
 use crate::recorder::recording;
@@ -43,16 +44,16 @@ async fn fetch() {
 
 #[test]
 fn functions_and_their_closures() {
-    recording(|log| {
+    let seen = capture(|| {
         solve(3);
         r#loop(1);
         r#loop("a");
         assert!(std::pin::pin!(fetch()).poll(&mut Context::from_waker(Waker::noop())).is_ready());
-        assert_eq!(
-            log.take(),
-            "begin solve rows=3; mark solve; end solve; mark loop; mark loop; mark fetch"
-        );
     });
+    assert_eq!(
+        seen.to_string(),
+        "task solve rows=3\n  mark solve\nmark loop\nmark loop\nmark fetch\n"
+    );
 }
 
 #[test]
