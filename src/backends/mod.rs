@@ -174,6 +174,9 @@ pub use trace::{
 pub(crate) fn switch_recording(
     _path: Option<&std::path::Path>,
 ) -> Result<std::path::PathBuf, crate::Error> {
+    if crate::gate::is_abandoned() {
+        return Err(crate::Error::other(crate::gate::WHY_ABANDONED));
+    }
     #[cfg(any(unix, windows))]
     if crate::gate::COMPILED_IN {
         return _path.map_or_else(trace::session::finish, trace::session::start);
@@ -184,7 +187,7 @@ pub(crate) fn switch_recording(
 #[cfg(feature = "summary")]
 pub(crate) fn summary_so_far() -> Option<crate::summary::Summary> {
     #[cfg(any(unix, windows))]
-    return summary::sum();
+    return (!crate::gate::is_abandoned()).then(summary::sum)?;
     #[cfg(not(any(unix, windows)))]
     None
 }

@@ -5,8 +5,8 @@
 mod levels;
 mod words;
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{self, AtomicBool};
 
 pub(crate) use levels::{DomainLevel, Levels, Source};
 pub(crate) use words::ASK;
@@ -22,6 +22,10 @@ pub(crate) static WORDS: Words = Words::new();
 
 static SETTINGS: Lock<Settings> =
     Lock::new(Settings { on: None, paused: false, captures: 0, levels: Levels::new() });
+
+/// Why an abandoned process does nothing.
+pub(crate) const WHY_ABANDONED: &str =
+    "this process was forked while a tool was loading or the library was held up";
 
 /// Set only in a forked child, while it has one thread.
 static ABANDONED: AtomicBool = AtomicBool::new(false);

@@ -4,7 +4,9 @@
 //! see a set of backends that was on before the change or is on after it.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+
+// By way of the parent, so that the model checker can compile this file with atomics of its own.
+use super::atomic::{AtomicBool, AtomicU32};
 
 /// Set in a level's word when the word alone can't answer: before start-up, while domains differ
 /// at that level, and while a test captures.

@@ -1,44 +1,52 @@
 //! What happens when the process forks or exits.
 
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::status::Status;
 use super::{selection, slots};
 use crate::busy::Busy;
-use crate::{backends, env, gate, lock, sys};
+use crate::lock::{self, Fork};
+use crate::{backends, env, gate, sys};
 
-/// True for the first caller only. Nothing is ordered by the flag.
-fn first_time(done: &AtomicBool) -> bool {
-    !done.load(Relaxed) && !done.swap(true, Relaxed)
-}
-
+/// Returns only once forks are watched, so threads that race here each register the handlers. Those
+/// that run second find nothing to do.
 pub(super) fn watch_forks() {
+    /// `Release` pairs with the `Acquire` of a thread that goes on to lock.
     static DONE: AtomicBool = AtomicBool::new(false);
+    thread_local! {
+        static FORK: ManuallyDrop<Cell<Option<Fork>>> = const { ManuallyDrop::new(Cell::new(None)) };
+    }
 
     extern "C" fn before() {
-        lock::before_fork();
+        FORK.with(|fork| fork.set(fork.take().or_else(|| Some(Fork::begin()))));
     }
 
     extern "C" fn in_parent() {
-        lock::after_fork();
+        FORK.with(|fork| fork.set(None));
     }
 
     extern "C" fn in_child() {
-        if !lock::after_fork() {
+        let Some(fork) = FORK.with(|fork| fork.take()) else { return };
+        if !fork.settle_in_child() {
             gate::abandon();
+            slots::mute_all();
         }
         backends::after_fork();
     }
 
-    if first_time(&DONE) {
+    if !DONE.load(Acquire) {
         sys::at_fork(before, in_parent, in_child);
+        DONE.store(true, Release);
     }
 }
 
 pub(super) fn watch_exit() {
+    /// Nothing is ordered by it.
     static DONE: AtomicBool = AtomicBool::new(false);
-    if first_time(&DONE) {
+    if !DONE.swap(true, Relaxed) {
         sys::at_exit(at_exit);
     }
 }
@@ -46,6 +54,12 @@ pub(super) fn watch_exit() {
 extern "C" fn at_exit() {
     if gate::is_abandoned() {
         return;
+    }
+    if lock::is_held_here() {
+        // A signal handler has called `exit`. The lock will never be free, nor its data whole.
+        return sys::write_stderr(
+            "rangemark: exit interrupted an annotation; `rangemark recover` completes a trace\n",
+        );
     }
     let _busy = Busy::enter();
     if env::get().debug {

@@ -179,6 +179,9 @@ fn find_tool(slot: usize, by_name: bool) -> Result<(), Absent> {
     if !gate::COMPILED_IN {
         return Err(Absent::NoTool("the program was built with --cfg rangemark_off".into()));
     }
+    if gate::is_abandoned() {
+        return Err(Absent::NoTool(gate::WHY_ABANDONED.into()));
+    }
     if let Some(entry) = BUILT_IN.get(slot) {
         return entry.built_in.start(by_name);
     }

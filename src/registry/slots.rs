@@ -23,6 +23,9 @@ static REGISTERED: [OnceLock<Registered>; slot::CUSTOM.end] =
 /// The backends that have panicked. Nothing is ordered by it: a late reader makes one more call.
 static PANICKED: AtomicU32 = AtomicU32::new(0);
 
+/// The backends that get no more calls, not even ends. Nothing is ordered by it either.
+static MUTED: AtomicU32 = AtomicU32::new(0);
+
 /// Gives the backend a slot. `backend` is taken only on success, so that no user code drops under
 /// the lock.
 pub(super) fn add<B: ProfilerStubs>(
@@ -75,7 +78,11 @@ pub(super) fn backend(slot: usize) -> Option<&'static dyn ProfilerStubs> {
     }
 }
 
-#[inline]
+/// For a forked child in which the backends' state is still the parent's.
+pub(super) fn mute_all() {
+    MUTED.store(!0, Relaxed);
+}
+
 pub(super) fn panicked() -> u32 {
     PANICKED.load(Relaxed)
 }
@@ -83,7 +90,7 @@ pub(super) fn panicked() -> u32 {
 /// Calls each backend of the set, with its slot. The caller has made the thread busy.
 #[inline]
 pub(crate) fn call(set: u32, mut method: impl FnMut(usize, &dyn ProfilerStubs)) {
-    for slot in slot::each(set & !panicked()) {
+    for slot in slot::each(set & !MUTED.load(Relaxed)) {
         let Some(backend) = backend(slot) else { continue };
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| method(slot, backend))) {
             // Dropping the payload would run more of the backend's code.
@@ -96,6 +103,7 @@ pub(crate) fn call(set: u32, mut method: impl FnMut(usize, &dyn ProfilerStubs)) 
 #[cold]
 fn retire(slot: usize) {
     let bit = 1 << slot;
+    MUTED.fetch_or(bit, Relaxed);
     if PANICKED.fetch_or(bit, Relaxed) & bit == 0 {
         gate::switch_off(bit);
         sys::say(format_args!("the backend {:?} panicked, and is switched off", name(slot)));

@@ -35,18 +35,22 @@ pub struct Status {
 
 impl Status {
     pub(crate) fn now() -> Self {
+        super::process::watch_forks();
+        // Asked first: a backend may be waiting for a disk, and must not hold up the selection.
+        let asked = BUILT_IN.iter().filter(|_| !gate::is_abandoned());
+        let notes: Vec<_> = asked.map(|entry| entry.built_in.note()).collect();
         let selection = selection::lock();
         let (on, paused, levels) = gate::read(|settings| {
             (settings.on.unwrap_or(0), settings.paused, describe(&settings.levels))
         });
-        let backend = |(slot, name)| {
+        let backend = |(slot, name): (usize, _)| {
             let is_on = on >> slot & 1 == 1;
-            (name, is_on, why(&selection, slot, is_on))
+            (name, is_on, why(&selection, slot, is_on, notes.get(slot).cloned().flatten()))
         };
         let unknown = |name| format!("{}: no backend named {name:?} is registered", env::BACKEND);
         let silenced = [
             (!gate::COMPILED_IN, "the program was built with --cfg rangemark_off"),
-            (gate::is_abandoned(), "this process was forked while a tool was loading"),
+            (gate::is_abandoned(), gate::WHY_ABANDONED),
             (paused, "the program has called pause()"),
         ];
         Status {
@@ -119,7 +123,7 @@ impl Status {
     }
 }
 
-fn why(selection: &Selection, slot: usize, on: bool) -> String {
+fn why(selection: &Selection, slot: usize, on: bool, note: Option<String>) -> String {
     let has = |set: u32| set >> slot & 1 == 1;
     let by = if has(selection.named_by_env) {
         "named in RANGEMARK_BACKEND"
@@ -128,7 +132,6 @@ fn why(selection: &Selection, slot: usize, on: bool) -> String {
     } else {
         "found by auto"
     };
-    let note = BUILT_IN.get(slot).and_then(|entry| entry.built_in.note());
     match (selection.absent.get(&slot), note) {
         _ if has(slots::panicked()) => "it panicked".into(),
         (_, Some(note)) if on => format!("{by}; {note}"),

@@ -27,6 +27,17 @@ pub(crate) fn say(message: impl fmt::Display) {
     write_stderr(&format!("rangemark: {}\n", Printable(&message.to_string())));
 }
 
+/// The name that Rust has for this thread.
+pub(crate) fn thread_name() -> Option<String> {
+    // In an allocator that `current` itself has called, `current` aborts on older Rust. That takes a
+    // thread that Rust did not spawn, which the main thread is.
+    if cfg!(target_os = "linux") && thread_id() == std::process::id() {
+        return Some("main".into());
+    }
+    // And it panics in the very last of a thread's destructors.
+    std::panic::catch_unwind(std::thread::current).ok()?.name().map(String::from)
+}
+
 /// A number for this thread, counted from 1. Unlike the system's ids, it is never used again.
 pub(crate) fn thread_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);

@@ -4,6 +4,8 @@
 use std::ffi::CStr;
 use std::io;
 use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) fn at_exit(handler: extern "C" fn()) {
     stay_loaded();
@@ -19,6 +21,11 @@ pub(crate) fn at_fork(before: extern "C" fn(), parent: extern "C" fn(), child: e
 /// Makes `dlclose` leave this code mapped, if it is part of a plugin: tools, threads and exit
 /// handlers are about to hold pointers into it.
 pub(super) fn stay_loaded() {
+    // Once is enough, and spares later callers the loader's lock. Nothing is ordered by the flag.
+    static DONE: AtomicBool = AtomicBool::new(false);
+    if DONE.swap(true, Relaxed) {
+        return;
+    }
     let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: `dladdr` fills `info` when it succeeds, and `RTLD_NOLOAD` runs no new code. The handle
     // is never closed, which is what keeps the library loaded.
@@ -85,7 +92,28 @@ pub(crate) fn write_stderr(text: &str) {
         }
     }
 
-    let _ = io::Write::write_all(&mut Unlocked, text.as_bytes());
+    without_sigpipe(|| io::Write::write_all(&mut Unlocked, text.as_bytes()));
+}
+
+/// A line that nobody reads must not end a program that leaves `SIGPIPE` fatal, as C programs do.
+#[cfg(target_os = "linux")]
+fn without_sigpipe(write: impl FnOnce() -> io::Result<()>) {
+    let (mut pipe, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
+    // SAFETY: both sets are writable, and each is filled before it is read. Zeros are a time of none.
+    unsafe {
+        libc::sigemptyset(pipe.as_mut_ptr());
+        libc::sigaddset(pipe.as_mut_ptr(), libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, pipe.as_ptr(), before.as_mut_ptr());
+        if write().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            libc::sigtimedwait(pipe.as_ptr(), std::ptr::null_mut(), &std::mem::zeroed());
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn without_sigpipe(write: impl FnOnce() -> io::Result<()>) {
+    let _ = write();
 }
 
 /// The size past which writing a file would raise a signal that ends the process.

@@ -3,8 +3,10 @@
 //! One thread owns a chunk and appends to it. The writer may read up to `len` at any time, and so may
 //! `recover` after a crash at any instruction. `docs/trace-format.md` has the layout.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+// By way of the parent, so that the model checker can compile this file with atomics of its own.
+use super::atomic::AtomicU64;
 
 /// Words that fit in a chunk of 32 KiB after its header.
 pub(crate) const CAPACITY: usize = 4096 - 8;
@@ -123,6 +125,7 @@ impl<const N: usize> Chunk<N> {
         self.base.load(Relaxed)
     }
 
+    #[cfg(feature = "cli-support")]
     pub(crate) fn order(&self) -> u64 {
         self.order.load(Relaxed)
     }
@@ -136,6 +139,7 @@ impl<const N: usize> Chunk<N> {
     }
 
     /// All of a chunk's words, for call sites, which `recover` needs even if they were written.
+    #[cfg(feature = "cli-support")]
     pub(crate) fn all(&self) -> &[AtomicU64] {
         &self.words[..self.len()]
     }

@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{self, Ordering::Relaxed};
 
 pub(super) use chunk::{CAPACITY, Chunk, Owner};
 pub(super) use header::{Header, MAGIC};
@@ -61,7 +61,9 @@ impl Journal {
         if self.length + bytes as u64 > self.max_length {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let region = Arc::new(Region::extend(file, self.length, bytes)?);
+        // The part of a step that did fit would take the disk's last room from the trace.
+        let undo = |_: &io::Error| drop(file.set_len(self.length));
+        let region = Arc::new(Region::extend(file, self.length, bytes).inspect_err(undo)?);
         self.length += bytes as u64;
         self.regions.push(Arc::clone(&region));
         Ok(region)
