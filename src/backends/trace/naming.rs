@@ -29,8 +29,10 @@ pub(super) fn expand(template: &Path, env: &Env) -> PathBuf {
         // Kept, so that what was meant as a folder is never made a file.
         return path.join("");
     }
+    // A folder or a device is refused under its own name: `/dev/null.rank0` is nobody's wish.
+    let is_refused = || path.metadata().is_ok_and(|file| !file.is_file());
     match env.rank {
-        Some(rank) if !is_unique && !path.is_dir() => with_suffix(&path, &format!("rank{rank}")),
+        Some(rank) if !is_unique && !is_refused() => with_suffix(&path, &format!("rank{rank}")),
         _ => path,
     }
 }

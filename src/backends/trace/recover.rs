@@ -11,7 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::journal::{self, Chunk, HEADER_SIZE, Header, Part, Region, Words};
 use super::perfetto::Encoder;
-use super::perfetto::marker::Marker;
+use super::perfetto::marker::{self, Marker};
+use super::read::too_new;
 use super::timeline::Timeline;
 use crate::Error;
 use crate::sys::FileLock;
@@ -37,9 +38,12 @@ pub fn recover(path: &Path) -> Result<Recovery, Error> {
 
     let marker =
         || File::open(path).and_then(|trace| Marker::of_file(&trace)).map_err(&about_trace);
-    let Some((_, finished)) = marker()? else {
+    let Some((Marker { version, .. }, finished)) = marker()? else {
         return refuse("this is not a trace that rangemark wrote");
     };
+    if version > marker::VERSION {
+        return Err(about_trace(too_new(version.into(), marker::VERSION.into())));
+    }
     let _lock = match FileLock::open(&journal_path) {
         Ok(Some(lock)) => lock,
         Ok(None) => return refuse("the program is still writing this trace"),
@@ -76,16 +80,12 @@ fn read_header(journal: &File) -> io::Result<Part<Header>> {
         header.ok_or_else(|| io::Error::other("this is not a journal that rangemark wrote"))?;
     match header.version() {
         Some(journal::VERSION) => Ok(header),
-        newer => Err(io::Error::other(format!(
-            "its format is version {}, and this command reads {}; install a newer one",
-            newer.unwrap_or(0),
-            journal::VERSION
-        ))),
+        newer => Err(too_new(newer.unwrap_or(0), journal::VERSION)),
     }
 }
 
 /// The offsets of the chunks that hold records: call sites first, then as they were handed out.
-fn in_order(journal: &File) -> io::Result<Vec<u64>> {
+fn in_order(mut journal: &File) -> io::Result<Vec<u64>> {
     let size = size_of::<Chunk>() as u64;
     let count = journal.metadata()?.len().saturating_sub(HEADER_SIZE as u64) / size;
     let mut chunks = Vec::new();
@@ -95,13 +95,21 @@ fn in_order(journal: &File) -> io::Result<Vec<u64>> {
             chunks.push((chunk.owner().thread != 0, chunk.order(), offset));
         }
     }
+    // A crash while the journal grew leaves a part of a chunk too, but one of zeros.
+    let mut rest = Vec::new();
+    journal.seek(SeekFrom::Start(HEADER_SIZE as u64 + count * size))?;
+    journal.read_to_end(&mut rest)?;
+    if rest.iter().any(|&byte| byte != 0) {
+        return Err(io::Error::other("this journal is cut off; copy all of it"));
+    }
     chunks.sort_unstable();
     Ok(chunks.into_iter().map(|(.., offset)| offset).collect())
 }
 
 fn restore(path: &Path, journal: &File, header: &Header, chunks: &[u64]) -> io::Result<u64> {
-    let timeline =
-        Timeline::new(header.pieces()).ok_or_else(|| io::Error::other("its journal is damaged"))?;
+    let keeps_opening = header.batch() == 0 || header.committed_length() >= marker::LEN as u64;
+    let timeline = Timeline::new(header.pieces()).filter(|_| keeps_opening);
+    let timeline = timeline.ok_or_else(|| io::Error::other("its journal is damaged"))?;
     let mut encoder = Encoder::new(header.identity(), timeline, true);
     let mut trace = File::options().append(true).open(path)?;
     if trace.metadata()?.len() < header.committed_length() {

@@ -65,11 +65,7 @@ impl Reader {
                     "it is damaged or cut off at byte {offset}, and the rest was not read"
                 )),
                 Halt::Newer(version) => {
-                    let known = marker::VERSION;
-                    let why = format!(
-                        "its format is version {version}, and this command reads {known}; install a newer one"
-                    );
-                    return Err(io::Error::other(why));
+                    return Err(too_new(version.into(), marker::VERSION.into()));
                 }
             };
             self.is_open = false;
@@ -122,4 +118,10 @@ impl Reader {
             *bytes = rest;
         }
     }
+}
+
+pub(super) fn too_new(version: u64, known: u64) -> io::Error {
+    io::Error::other(format!(
+        "its format is version {version}, and this command reads {known}; install a newer one"
+    ))
 }
