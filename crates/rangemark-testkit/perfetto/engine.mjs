@@ -3,7 +3,11 @@
 // would. Standard input is a stream of its RPC requests, and standard output gets its responses.
 import fs from "node:fs";
 import path from "node:path";
+import v8 from "node:v8";
 import vm from "node:vm";
+
+// Optimising the engine takes longer than a test's queries do without it.
+v8.setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering");
 
 const folder = process.argv[2];
 
