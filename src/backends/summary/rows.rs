@@ -94,3 +94,29 @@ impl Tree {
         order
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_too_short_below_ten_times_the_cost_and_times_have_three_digits() {
+        let mut tree = Tree::default();
+        for nanos in [249, 250, 999_499, 999_500, 12_345_678, 4_000_000_000_000] {
+            let label = tree.labels.get(("app", &nanos.to_string(), None));
+            tree.span(label, nanos);
+        }
+        let table = "rangemark summary [app]
+
+  calls    total     self     mean      p50      p99      max  span
+      1   4000 s   4000 s   4000 s   4000 s   4000 s   4000 s  4000000000000
+      1  12.3 ms  12.3 ms  12.3 ms  12.3 ms  12.3 ms  12.3 ms  12345678
+      1  1.00 ms  1.00 ms  1.00 ms  1.00 ms  1.00 ms  1.00 ms  999500
+      1   999 µs   999 µs   999 µs   999 µs   999 µs   999 µs  999499
+      1   250 ns   250 ns   250 ns   250 ns   250 ns   250 ns  250
+      1   249 ns   249 ns   249 ns   249 ns   249 ns   249 ns  249  (too short)
+
+too short: the annotation itself is over a tenth of this range's time";
+        assert_eq!(tree.summary(1.0, 25.0).to_string(), table);
+    }
+}
