@@ -182,3 +182,16 @@ fn it_needs_no_prelude() {
         "span bare\ntask bare",
     );
 }
+
+#[test]
+fn an_async_fn_holds_its_state_once() {
+    #[annotate]
+    async fn large() -> u8 {
+        let state = [1; 4096];
+        pause().await;
+        state[4095]
+    }
+
+    assert!((4096..4200).contains(&size_of_val(&large())), "{}", size_of_val(&large()));
+    assert_eq!(finish(large()), 1);
+}

@@ -14,8 +14,13 @@ pub(crate) fn annotate(function: &mut ItemFn, Arguments { library, rest }: &Argu
     if function.sig.asyncness.is_some() {
         let (output, parameters) = (fix_output(&function.sig), take_parameters(&function.sig));
         // With borrowed parameters the future would be `Send` only if they were `Sync`.
-        let future = in_span(quote!(async move { #output #parameters #(#body)* }));
-        *body = vec![Stmt::Expr(parse_quote!(#future.await), None)];
+        let future = Ident::new("future", Span::mixed_site());
+        let annotated = in_span(quote!(#future));
+        // Deciding once spares each poll the test.
+        *body = parse_quote! {
+            let #future = async move { #output #parameters #(#body)* };
+            if #span.__fired() { #annotated.await } else { ::core::mem::drop(#span); #future.await }
+        };
     } else if let Some(block) = returned_async_block(body) {
         *block = Expr::Verbatim(in_span(quote!(#block)));
     } else {
