@@ -33,8 +33,8 @@ fn nsys_shows_the_rayon_example() {
         high.query(&format!("{on_workers} and name != 'count' group by 1, 2")),
         ["render||16", "rows|render|16", "workload|count|8"]
     );
-    let indexes = "select distinct jsonText from events where name = 'workload'";
-    assert_eq!(high.query(indexes).len(), 8);
+    let indexes = "select distinct uint64Value from events where name = 'workload' order by 1";
+    assert_eq!(high.query(indexes).concat(), "01234567");
 }
 
 #[test]
