@@ -66,12 +66,18 @@ fn main() {
     }
     let folder = tempdir().unwrap();
     let library = llvm::compile("benches/loop.c", &[], folder.path());
-    let trace = folder.path().join("loop.pftrace");
-    let settings: [&[_]; 4] = [
+    let tool_folder = tempdir().unwrap();
+    let idle_tool = llvm::compile("benches/idle_tool.c", &[], tool_folder.path());
+    let trace = folder.path().join("loop-%p.pftrace");
+    let traced = |level| [("RANGEMARK_TRACE", trace.to_str().unwrap()), ("RANGEMARK_LEVEL", level)];
+    let settings: [&[_]; 7] = [
         &[("OMP_TOOL", "disabled")],
         &[("OMP_TOOL", "disabled")],
         &[],
-        &[("RANGEMARK_TRACE", trace.to_str().unwrap()), ("RANGEMARK_LEVEL", "high")],
+        &traced("none"),
+        &traced("low"),
+        &traced("high"),
+        &[("OMP_TOOL_LIBRARIES", idle_tool.to_str().unwrap())],
     ];
     let mut servers = settings.map(|variables| {
         let mut command = Command::new(std::env::current_exe().unwrap());
@@ -100,5 +106,8 @@ fn main() {
     let basis =
         format!("{plain:.1} µs; two runs without a tool differ by {:.2}%", percent(1).abs());
     timing::at_most("OpenMP loop, nothing on: % slower", percent(2), 0.5, &basis);
-    timing::at_most("OpenMP loop, `trace` at `high`: % slower", percent(3), 2.0, &basis);
+    let [none, low, idle] = [3, 4, 6].map(percent);
+    let basis =
+        format!("{low:.2}% at `low`, {none:.2}% at `none`, {idle:.2}% under an empty tool in C");
+    timing::at_most("OpenMP loop, `trace` at `high`: % slower", percent(5), 2.0, basis);
 }
