@@ -14,6 +14,7 @@ mod contents;
 mod crashes;
 mod endings;
 mod fork;
+mod formats;
 mod joining;
 mod limits;
 mod memory;

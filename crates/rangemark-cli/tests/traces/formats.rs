@@ -1,0 +1,111 @@
+//! What version 1 stored opens whole, in every later release. The fixtures never change.
+
+use std::path::{Path, PathBuf};
+
+use rangemark::{counter, current_task, mark, record, scope, span, task};
+
+use crate::support::{Judge, crash, setting, steps, traced};
+
+twins!(a_version_1_trace_opens_whole);
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// What the fixtures are recordings of: every kind of record, with every type of item. The crashed one
+/// has the first half in its trace, and the second only in its journal.
+fn scenario() {
+    let (upload, load) = (span!("upload"; bytes = 7_u8), task!("load"));
+    let solve = task!("solve {}", "it".to_owned(); rows = -3, ratio = 0.5, exact = true, by = "é");
+    steps(2);
+    rangemark::flush();
+
+    load.end();
+    steps(3);
+    let context = current_task();
+    let work = move || {
+        rangemark::name_thread("worker");
+        let _share = context.enter();
+        scope!(domain: "grid", "row");
+        span!("check").end();
+        upload.end();
+    };
+    std::thread::spawn(work).join().unwrap();
+    counter!("queued", 3);
+    counter!("queued", 1.5);
+    mark!("converged");
+    record!(solve; iterations = 9);
+    solve.end();
+    rangemark::range_push("open");
+    rangemark::mark("last");
+    if !setting("CRASH").is_empty() {
+        crash();
+    }
+}
+
+const ROWS: [&str; 11] = [
+    "counter queued: 2",
+    "load > solve it > step: 2",
+    "load: 1",
+    "mark converged: 1",
+    "mark last: 1",
+    "open unfinished: 1",
+    "solve it > row: 1",
+    "solve it > step: 3",
+    "solve it: 1",
+    "span check: 1",
+    "span upload: 1",
+];
+
+/// Perfetto shows each piece and each share of a task as a slice.
+#[track_caller]
+fn assert_whole(judge: Judge, trace: &Path) {
+    assert_eq!(Judge::Own.rows(trace), ROWS);
+    let slices = "select category, name, count(*) from slice group by 1, 2";
+    let expected_slices = [
+        "default|last|1",
+        "default|open|1",
+        "grid|row|1",
+        "rangemark|hand over|1",
+        "traces|check|1",
+        "traces|converged|1",
+        "traces|load|1",
+        "traces|solve it|3",
+        "traces|step|5",
+        "traces|upload|1",
+    ];
+    let fields = "select distinct key, display_value from args
+        where key glob 'debug.*' and key not glob '*rangemark*' order by 1";
+    let expected_fields = [
+        "debug.by|é",
+        "debug.bytes|7",
+        "debug.exact|true",
+        "debug.iterations|9",
+        "debug.ratio|0.5",
+        "debug.rows|-3",
+    ];
+    let threads = "select name from thread where tid != 0 order by 1";
+    judge.assert_sql(
+        trace,
+        [
+            (slices, &expected_slices),
+            (fields, &expected_fields),
+            (threads, &["scenario", "worker"]),
+        ],
+    );
+}
+
+fn a_version_1_trace_opens_whole(judge: Judge) {
+    assert_whole(judge, &fixture("v1.pftrace"));
+}
+
+#[test]
+fn a_trace_of_today_holds_what_the_fixtures_do() {
+    let (child, folder) = traced(scenario);
+    let child = child.env("RANGEMARK_LEVEL", "high");
+    child.run();
+    assert_whole(Judge::Own, &folder.trace());
+    child.env("CRASH", "1").try_run();
+    folder.run("recover run.pftrace");
+    assert_whole(Judge::Own, &folder.trace());
+}
