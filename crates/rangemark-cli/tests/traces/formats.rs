@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use rangemark::{counter, current_task, mark, record, scope, span, task};
 
-use crate::support::{Judge, crash, setting, steps, traced};
+use crate::support::{
+    Folder, JOURNAL, Judge, TRACE, assert_line, crash, read, setting, steps, traced,
+};
 
-twins!(a_version_1_trace_opens_whole);
+twins!(a_version_1_trace_opens_whole, a_version_1_journal_is_recovered_whole);
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -97,6 +99,18 @@ fn assert_whole(judge: Judge, trace: &Path) {
 
 fn a_version_1_trace_opens_whole(judge: Judge) {
     assert_whole(judge, &fixture("v1.pftrace"));
+}
+
+/// The journal's unused chunks, which were all zeros, are left off.
+fn a_version_1_journal_is_recovered_whole(judge: Judge) {
+    let folder = Folder::new();
+    std::fs::copy(fixture("v1-crashed.pftrace"), folder.trace()).unwrap();
+    std::fs::copy(fixture("v1-crashed.pftrace.journal"), folder.path(JOURNAL)).unwrap();
+    assert_line(&folder.run("recover run.pftrace"), &["22 events came from its journal"]);
+    assert_eq!(folder.names(), [TRACE]);
+    assert_whole(judge, &folder.trace());
+    // It begins in the trace and ends in the journal, so this takes both clocks.
+    assert_eq!(read(&folder.trace()).0.spans[0].total.as_micros(), 2510);
 }
 
 #[test]
