@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use rangemark::{counter, current_task, mark, record, scope, span, task};
+use serde_json::Value;
 
+use crate::command::parse;
 use crate::support::{
     Folder, JOURNAL, Judge, TRACE, assert_line, crash, read, setting, steps, traced,
 };
@@ -111,6 +113,31 @@ fn a_version_1_journal_is_recovered_whole(judge: Judge) {
     assert_whole(judge, &folder.trace());
     // It begins in the trace and ends in the journal, so this takes both clocks.
     assert_eq!(read(&folder.trace()).0.spans[0].total.as_micros(), 2510);
+}
+
+#[test]
+fn json_still_has_every_key_and_figure_of_version_1() {
+    fn assert_holds(now: &Value, then: &Value, key: &str) {
+        match then {
+            Value::Object(all) => {
+                all.iter().for_each(|(key, then)| assert_holds(&now[key], then, key))
+            }
+            Value::Array(all) => {
+                assert_eq!(now.as_array().unwrap().len(), all.len(), "{key}");
+                all.iter().enumerate().for_each(|(at, then)| assert_holds(&now[at], then, key));
+            }
+            // Both are promised only to within 3% of the truth.
+            _ if ["p50_ns", "p99_ns"].contains(&key) => {
+                let [now, then] = [now, then].map(|figure| figure.as_u64().unwrap());
+                assert!(now.abs_diff(then) <= then / 16, "{key} was {then}, and is {now}");
+            }
+            _ => assert_eq!(now, then, "{key}"),
+        }
+    }
+    let folder = Folder::new();
+    std::fs::copy(fixture("v1.pftrace"), folder.trace()).unwrap();
+    let then = parse(&std::fs::read_to_string(fixture("v1.json")).unwrap());
+    assert_holds(&parse(&folder.run("summary run.pftrace -f json")), &then, "");
 }
 
 #[test]
