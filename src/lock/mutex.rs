@@ -38,6 +38,14 @@ pub(crate) struct MutexGuard<'a, T> {
     _held: Held,
 }
 
+impl<T> MutexGuard<'_, T> {
+    /// Unlocks, and sleeps until the signal comes or the time is up.
+    #[cfg(all(feature = "trace", any(unix, windows)))]
+    pub(crate) fn sleep_on(self, signal: &sync::Condvar, longest: std::time::Duration) {
+        drop(signal.wait_timeout(self.inner, longest));
+    }
+}
+
 impl<T> Deref for MutexGuard<'_, T> {
     type Target = T;
 

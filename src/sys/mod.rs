@@ -2,6 +2,8 @@
 #![allow(dead_code, reason = "which calls are used depends on the features")]
 
 #[cfg(all(feature = "trace", any(unix, windows)))]
+mod background;
+#[cfg(all(feature = "trace", any(unix, windows)))]
 mod file_lock;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -13,10 +15,10 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-#[cfg(all(feature = "trace", any(unix, windows)))]
-pub(crate) use file_lock::FileLock;
 pub(crate) use os::*;
 pub(crate) use thread_exit::Owner;
+#[cfg(all(feature = "trace", any(unix, windows)))]
+pub(crate) use {background::in_background, file_lock::FileLock};
 
 use crate::busy::Busy;
 use crate::text::Printable;

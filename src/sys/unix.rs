@@ -124,17 +124,3 @@ pub(crate) fn max_file_size() -> u64 {
     #[allow(clippy::unnecessary_cast, reason = "the type differs between targets")]
     if limit.rlim_cur == libc::RLIM_INFINITY { u64::MAX } else { limit.rlim_cur as u64 }
 }
-
-/// Runs `spawn` with signals blocked, so that its thread never takes one that the program waits for.
-pub(crate) fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
-    let (mut all, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
-    // SAFETY: both sets are writable, and each is filled before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let result = spawn();
-    // SAFETY: `before` was filled above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    result
-}

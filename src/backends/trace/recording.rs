@@ -5,10 +5,8 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Condvar};
 use std::time::Duration;
-
-use parking_lot::{Condvar, Mutex};
 
 use super::claim::Claim;
 use super::journal::{Chunk, Journal, Owner, Part, STEP};
@@ -16,8 +14,8 @@ use super::perfetto::Identity;
 use super::pool::Pool;
 use super::record::{self, Builder, Kind};
 use super::writer::{Stop, Writer};
-use crate::busy::Busy;
 use crate::clock::Reading;
+use crate::lock::{Mutex, MutexGuard};
 use crate::{Error, env, gate, slot, sys};
 
 /// Records reach the trace at least this often.
@@ -84,14 +82,12 @@ impl Recording {
             wake_writer: Condvar::new(),
         });
         let driven = Arc::clone(&recording);
-        let thread = std::thread::Builder::new().name("rangemark".into()).stack_size(256 << 10);
         // If there are no threads to be had, the trace is written when buffers fill, and at exit.
-        let _ = sys::without_signals(|| thread.spawn(move || driven.drive()));
+        sys::in_background(move || driven.drive());
         Ok(recording)
     }
 
     fn drive(&self) {
-        std::mem::forget(Busy::enter());
         loop {
             let mut pool = self.pool.lock();
             if pool.closed {
@@ -106,9 +102,10 @@ impl Recording {
                 pool = self.pool.lock();
             }
             if idle && !pool.closed {
-                self.wake_writer.wait_for(&mut pool, PERIOD);
+                pool.sleep_on(&self.wake_writer, PERIOD);
+            } else {
+                drop(pool);
             }
-            drop(pool);
             self.write_some(&mut self.output.lock());
         }
     }
@@ -159,10 +156,10 @@ impl Recording {
         }
     }
 
-    pub(super) fn give_back(&self, thread: u64) -> parking_lot::MutexGuard<'_, Pool> {
+    pub(super) fn give_back(&self, thread: u64) -> MutexGuard<'_, Pool> {
         let mut pool = self.pool.lock();
         pool.give_back(thread);
-        if pool.backlog() >= WAKE_AT {
+        if pool.backlog() == WAKE_AT {
             self.wake_writer.notify_one();
         }
         pool
