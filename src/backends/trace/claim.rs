@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::perfetto::marker::Marker;
 use super::{journal, naming};
 use crate::Error;
-use crate::sys::FileLock;
+use crate::sys::{self, FileLock};
 
 /// Holds a trace's path. Dropping it removes the journal.
 pub(super) struct Claim {
@@ -35,6 +35,21 @@ impl Claim {
             }
         }
         Err(Error::File { path: wanted.to_owned(), cause: io::ErrorKind::AlreadyExists.into() })
+    }
+
+    /// Empties the trace. Freeing a gigabyte takes a third of a second, so a large one is swapped for a
+    /// new file, and freed by another thread.
+    pub(super) fn empty(&self, trace: File) -> io::Result<File> {
+        let old = fs::symlink_metadata(&self.path)?;
+        if cfg!(unix) && old.is_file() && old.len() > 1 << 20 && fs::remove_file(&self.path).is_ok()
+        {
+            let new = File::create_new(&self.path)?;
+            // Not every file system has them.
+            let _ = new.set_permissions(old.permissions());
+            sys::in_background(move || drop(trace));
+            return Ok(new);
+        }
+        trace.set_len(0).map(|()| trace)
     }
 
     fn try_path(path: &Path, replace: bool) -> io::Result<Option<(Self, File, File)>> {

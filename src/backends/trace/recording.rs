@@ -64,7 +64,7 @@ impl Recording {
                 .into_iter()
                 .chain(env.rank.map(|rank| format!("rank {rank}")));
             let process = (Identity::new(&host), &*process_name(), &*labels.collect::<Vec<_>>());
-            trace.set_len(0)?;
+            let trace = claim.empty(trace)?;
             let writer =
                 Writer::start((trace, header), process, (began, env.trace_limit.min(max_file)))?;
             Ok((journal, pool, writer))

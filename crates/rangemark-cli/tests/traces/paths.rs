@@ -1,8 +1,9 @@
 //! Which file a recording writes, and which it leaves alone.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -130,6 +131,21 @@ fn a_finished_trace_or_an_empty_file_is_replaced() {
         child.env("STEPS", steps.to_string()).run();
         assert_eq!(folder.names(), [TRACE]);
         assert_steps(&folder, TRACE, steps);
+    }
+}
+
+#[test]
+fn replacing_a_large_trace_keeps_its_permissions_and_a_link_to_it() {
+    let (child, folder) = recorder();
+    std::os::unix::fs::symlink(TRACE, folder.path("latest")).unwrap();
+    for path in [TRACE, "latest"] {
+        child.env("STEPS", "40000").run();
+        assert!(folder.read(TRACE).len() > 1 << 20);
+        fs::set_permissions(folder.trace(), Permissions::from_mode(0o600)).unwrap();
+        child.env("RANGEMARK_TRACE", path).run();
+        assert_steps(&folder, TRACE, 1);
+        assert_eq!(folder.trace().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert!(folder.path("latest").is_symlink());
     }
 }
 
