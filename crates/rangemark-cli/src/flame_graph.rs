@@ -32,6 +32,8 @@ pub(crate) fn render(summary: &Summary) -> Result<String, Failure> {
     (options.title, options.count_name, options.name_type) =
         ("rangemark".into(), "ns".into(), "Range:".into());
     options.deterministic = true;
+    // There are only as many frames as rows, and the narrow ones show on zooming in.
+    options.min_width = 0.0;
     let mut svg = Vec::new();
     from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)?;
     Ok(String::from_utf8(svg)?.replace(EDGE, "").replace(SEMICOLON, ";"))
