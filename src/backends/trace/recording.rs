@@ -117,7 +117,14 @@ impl Recording {
     fn grow(&self, warm: bool) -> io::Result<()> {
         let mut journal = self.journal.lock();
         // Another thread may have grown it while this one waited.
-        if warm || self.pool.lock().free() == 0 {
+        let pool = self.pool.lock();
+        let is_wanted = if warm {
+            self.may_grow(&pool)
+        } else {
+            pool.free() == 0 && (self.may_grow(&pool) || pool.backlog() == 0)
+        };
+        drop(pool);
+        if is_wanted {
             let chunks = journal.grow(warm)?;
             self.pool.lock().add(chunks);
         }
