@@ -45,6 +45,7 @@ pub fn start(path: impl AsRef<Path>) -> Result<PathBuf, Error> {
 /// Finishes the recording, whoever started it, switches `trace` off, and returns the path of its file.
 ///
 /// Ranges that are still open show as unfinished. Exit does the same for a recording that is running.
+/// One that reached its size limit is no error: its last mark says so.
 ///
 /// # Errors
 /// Nothing is being recorded, or the file could not be written to its end.

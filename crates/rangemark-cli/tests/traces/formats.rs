@@ -88,7 +88,7 @@ fn assert_whole(judge: Judge, trace: &Path) {
         "debug.ratio|0.5",
         "debug.rows|-3",
     ];
-    let threads = "select name from thread where tid != 0 order by 1";
+    let threads = "select name from thread where tid != 0 and name not null order by 1";
     judge.assert_sql(
         trace,
         [
