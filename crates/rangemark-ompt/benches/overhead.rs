@@ -18,9 +18,9 @@ rangemark_ompt::tool!();
 
 const WARM_UP: usize = 15;
 const ROUNDS: usize = 200;
-const LOOPS_PER_ROUND: u32 = 200;
+const LOOPS_PER_ROUND: usize = 200;
 
-/// For each number of steps on stdin, prints the microseconds that a loop takes.
+/// For each number of steps on stdin, prints the microseconds that a loop takes: the mean and the median.
 fn serve(library: &str) {
     // SAFETY: the library is `loop.c`.
     let parallel_loop: extern "C" fn(i64) -> f64 =
@@ -30,11 +30,14 @@ fn serve(library: &str) {
         let steps = steps.unwrap().parse().unwrap();
         // The workers have gone to sleep since the last round.
         parallel_loop(steps);
-        let start = Instant::now();
-        for _ in 0..LOOPS_PER_ROUND {
+        let mut start = Instant::now();
+        let times = [(); LOOPS_PER_ROUND].map(|()| {
             parallel_loop(steps);
-        }
-        println!("{}", (start.elapsed() / LOOPS_PER_ROUND).as_secs_f64() * 1e6);
+            let began = std::mem::replace(&mut start, Instant::now());
+            (start - began).as_secs_f64() * 1e6
+        });
+        let mean = times.iter().sum::<f64>() / LOOPS_PER_ROUND as f64;
+        println!("{mean} {}", median(times.into_iter()));
     }
     let traced = std::env::var_os("RANGEMARK_TRACE").is_some();
     assert_eq!(rangemark_ompt::status().is_connected(), traced);
@@ -43,11 +46,12 @@ fn serve(library: &str) {
 struct Server(Child, BufReader<ChildStdout>);
 
 impl Server {
-    fn round(&mut self, steps: u64) -> f64 {
+    fn round(&mut self, steps: u64) -> [f64; 2] {
         // The previous server's workers spin for a millisecond.
         std::thread::sleep(Duration::from_millis(2));
         writeln!(self.0.stdin.as_ref().unwrap(), "{steps}").unwrap();
-        (&mut self.1).lines().next().unwrap().unwrap().parse().unwrap()
+        let line = (&mut self.1).lines().next().unwrap().unwrap();
+        <[_; 2]>::from(line.split_once(' ').unwrap()).map(|time| time.parse().unwrap())
     }
 }
 
@@ -82,6 +86,8 @@ fn main() {
     let mut servers = settings.map(|variables| {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.env_clear().env("LOOP_LIBRARY", &library).env("KMP_BLOCKTIME", "1");
+        // Otherwise any other process makes the system put two workers on one core.
+        command.env("OMP_PROC_BIND", "true");
         command.envs(variables.iter().copied()).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.spawn().unwrap();
         let output = BufReader::new(process.stdout.take().unwrap());
@@ -92,7 +98,7 @@ fn main() {
     let (mut steps, mut per_step, mut rounds) = (1000, Vec::new(), Vec::new());
     for _ in 0..WARM_UP + ROUNDS {
         let times = servers.each_mut().map(|server| server.round(steps));
-        per_step.push(times[0] / steps as f64);
+        per_step.push(times[0][0] / steps as f64);
         steps = (100.0 / median(per_step.iter().rev().take(WARM_UP).copied())).ceil() as u64;
         rounds.push(times);
     }
@@ -101,13 +107,19 @@ fn main() {
         assert!(process.wait().unwrap().success());
     }
 
-    let percent = |n: usize| median(rounds.iter().map(|times| (times[n] / times[0] - 1.0) * 100.0));
-    let plain = median(rounds.iter().map(|times| times[0]));
+    let slower = |n: usize, by: usize| {
+        median(rounds.iter().map(|times| (times[n][by] / times[0][by] - 1.0) * 100.0))
+    };
+    let (percent, plain) = (|n| slower(n, 0), median(rounds.iter().map(|times| times[0][0])));
     let basis =
         format!("{plain:.1} µs; two runs without a tool differ by {:.2}%", percent(1).abs());
     timing::at_most("OpenMP loop, nothing on: % slower", percent(2), 0.5, &basis);
     let [none, low, idle] = [3, 4, 6].map(percent);
-    let basis =
-        format!("{low:.2}% at `low`, {none:.2}% at `none`, {idle:.2}% under an empty tool in C");
+    // The median loop is one in which the trace's writer did not take a worker's core.
+    let without_writer = slower(5, 1);
+    let basis = format!(
+        "{without_writer:.2}% without the writer's turns, {low:.2}% at `low`, \
+         {none:.2}% at `none`, {idle:.2}% under an empty tool in C"
+    );
     timing::at_most("OpenMP loop, `trace` at `high`: % slower", percent(5), 2.0, basis);
 }
