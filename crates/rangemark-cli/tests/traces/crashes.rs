@@ -93,6 +93,8 @@ fn crashed() -> (rangemark_testkit::Child, Folder) {
         steps(40);
         crash();
     });
+    // The journal can't grow, so its records are in its first two chunks.
+    let child = child.env("RANGEMARK_TRACE_BUFFER", "1MB");
     child.try_run();
     assert_eq!(folder.names(), [TRACE, JOURNAL]);
     (child, folder)
