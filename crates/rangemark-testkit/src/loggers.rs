@@ -34,6 +34,15 @@ pub enum Logger {
 impl Logger {
     /// The shared library.
     pub fn library(self) -> PathBuf {
+        self.compile("log")
+    }
+
+    /// In place of one of ours, a tool that does nothing, for benchmarks.
+    pub fn idle_library(self) -> PathBuf {
+        self.compile("idle")
+    }
+
+    fn compile(self, kind: &str) -> PathBuf {
         let ours = Path::new(env!("CARGO_MANIFEST_DIR")).join("c");
         let itt = crate_source("ittapi-sys").join("c-library");
         let itt_headers = || vec![itt.join("include"), itt.join("src/ittnotify")];
@@ -41,10 +50,11 @@ impl Logger {
             Logger::Reference => {
                 (itt.join("src/ittnotify_refcol/itt_refcol_impl.c"), itt_headers())
             }
-            Logger::Itt => (ours.join("itt_log.c"), itt_headers()),
-            Logger::Nvtx => {
-                (ours.join("nvtx_log.c"), vec![crate_source("nvtx-sys").join("c/include")])
-            }
+            Logger::Itt => (ours.join(format!("itt_{kind}.c")), itt_headers()),
+            Logger::Nvtx => (
+                ours.join(format!("nvtx_{kind}.c")),
+                vec![crate_source("nvtx-sys").join("c/include")],
+            ),
         };
         c_library(source, headers.iter().flat_map(|folder| [Path::new("-I"), folder]))
     }

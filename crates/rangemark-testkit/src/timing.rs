@@ -52,6 +52,11 @@ pub fn at_most(what: &str, figure: f64, limit: f64, basis: impl std::fmt::Displa
     row(what, figure, format_args!("at most {limit}"), figure <= limit, basis);
 }
 
+/// As [`at_most`], for the ratio of two times in nanoseconds.
+pub fn ratio_at_most(what: &str, ours: f64, theirs: f64, limit: f64) {
+    at_most(what, ours / theirs, limit, format_args!("{ours:.1}, {theirs:.1} ns"));
+}
+
 /// As [`at_most`], for a floor.
 pub fn at_least(what: &str, figure: f64, limit: f64, basis: impl std::fmt::Display) {
     row(what, figure, format_args!("at least {limit}"), figure >= limit, basis);

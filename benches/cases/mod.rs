@@ -1,0 +1,87 @@
+//! Every form of annotation, and every state that it can find the process in.
+
+use std::hint::black_box;
+use std::process::Command;
+
+use rangemark::{End, Event, Level, ProfilerStubs, Task, registry};
+use rangemark::{counter, mark, range_pop, range_push, scope, span};
+use rangemark_testkit::{Logger, TempDir, repeat, tempdir};
+
+/// Each runs a form so many times.
+pub const FORMS: [(&str, fn(u64)); 8] = [
+    ("scope", |count| {
+        repeat!(|_| {
+            scope!("name");
+        })(count)
+    }),
+    ("push+pop", |count| {
+        repeat!(|_| {
+            range_push!("name");
+            range_pop();
+        })(count)
+    }),
+    ("2 fields", |count| {
+        repeat!(|i| {
+            scope!("name"; i, text = black_box("text"));
+        })(count)
+    }),
+    ("formatted", |count| {
+        repeat!(|i| {
+            scope!("row {}", i % 8);
+        })(count)
+    }),
+    ("&str", |count| repeat!(|_| Task::begin(Level::Low, black_box("name")).end())(count)),
+    ("span", |count| repeat!(|_| span!("name").end())(count)),
+    ("mark", |count| repeat!(|_| mark!("name"))(count)),
+    ("counter", |count| repeat!(|i| counter!("name", i))(count)),
+];
+
+/// `domain` has a backend on, and the level `none` for this crate's domain alone.
+pub const STATES: [&str; 8] =
+    ["off", "domain", "itt", "nvtx", "usdt", "custom", "trace", "summary"];
+
+const STATE: &str = "BENCH_STATE";
+
+/// Makes the command, which runs this program, run it in that state. The folder is for its trace.
+pub fn put_in(state: &str, command: &mut Command) -> TempDir {
+    let folder = tempdir().unwrap();
+    command.env_clear().env(STATE, state).current_dir(&folder).env("RANGEMARK_TRACE_LIMIT", "none");
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    for (name, tool) in [("itt", Logger::Itt), ("nvtx", Logger::Nvtx)] {
+        command.envs((name == state).then(|| (tool.variable(), tool.idle_library())));
+    }
+    folder
+}
+
+/// Enters the state that `put_in` chose for this process, if it did.
+pub fn enter_state() -> bool {
+    let Ok(state) = std::env::var(STATE) else { return false };
+    registry::register(Idle).unwrap();
+    match &*state {
+        "off" => registry::select(&[]).unwrap(),
+        "domain" => {
+            registry::select(&["custom"]).unwrap();
+            rangemark::set_domain_level(env!("CARGO_CRATE_NAME"), Level::None);
+            rangemark::set_domain_level("default", Level::None);
+        }
+        backend => {
+            registry::select(&[backend]).unwrap();
+            assert!(rangemark::enabled!(), "{}", rangemark::status());
+        }
+    }
+    true
+}
+
+struct Idle;
+
+impl ProfilerStubs for Idle {
+    fn name(&self) -> &str {
+        "custom"
+    }
+
+    fn mark(&self, _: &Event<'_>) {}
+
+    fn range_push(&self, _: &Event<'_>) {}
+
+    fn range_pop(&self, _: &End<'_>) {}
+}

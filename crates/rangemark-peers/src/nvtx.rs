@@ -1,0 +1,62 @@
+//! NVTX, under a tool that does nothing.
+
+use std::ffi::CString;
+use std::hint::black_box;
+
+use nvtx::sys::ffi as c;
+use rangemark::scope;
+use rangemark_testkit::repeat;
+use rangemark_testkit::timing::{race, ratio_at_most};
+
+use crate::{assert_on, scaling};
+
+pub fn measure() {
+    assert_on("nvtx");
+    let domain = nvtx::Domain::new(c"peers");
+    let registered = domain.register_string(c"name");
+    let [ours, nvtx, raw] = race([
+        repeat!(|_| {
+            scope!("name");
+        }),
+        repeat!(|_| drop(domain.local_range(registered))),
+        &mut raw_calls(),
+    ]);
+    ratio_at_most("NVTX, to `nvtx` with a registered string", ours, nvtx, 0.8);
+    ratio_at_most("NVTX, to the raw C calls", ours, raw, 2.0);
+
+    // Of the ways to give `nvtx` a `String`, this is the fastest: it neither widens nor registers it.
+    let [ours, nvtx] = race([
+        repeat!(|i| {
+            scope!("row {i}");
+        }),
+        repeat!(|i| drop(nvtx::LocalRange::new(CString::new(format!("row {i}")).unwrap()))),
+    ]);
+    ratio_at_most("NVTX, a formatted name, to `nvtx` with `format!`", ours, nvtx, 0.6);
+
+    scaling::two_threads("NVTX");
+    scaling::distinct_names("NVTX");
+}
+
+/// NVIDIA's C functions, with the string registered and the attributes filled in beforehand.
+fn raw_calls() -> impl FnMut(u64) {
+    // SAFETY: the names are C strings, and all zeroes are valid attributes.
+    let (domain, attributes) = unsafe {
+        let domain = c::nvtxDomainCreateA(c"raw".as_ptr());
+        let mut attributes: c::nvtxEventAttributes_t = std::mem::zeroed();
+        attributes.version = 3;
+        attributes.size = size_of_val(&attributes) as u16;
+        attributes.messageType = 3;
+        attributes.message.registered = c::nvtxDomainRegisterStringA(domain, c"name".as_ptr());
+        (domain, attributes)
+    };
+    move |count| {
+        for i in 0..count {
+            black_box(i);
+            // SAFETY: the handles came from the tool, which stays loaded.
+            unsafe {
+                c::nvtxDomainRangePushEx(domain, &attributes);
+                c::nvtxDomainRangePop(domain);
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Annotations that don't fire.
+
+use std::hint::black_box;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rangemark::{Level, mark, registry, scope};
+use rangemark_testkit::repeat;
+use rangemark_testkit::timing::{Loop, at_most, race};
+
+static FLAG: AtomicU32 = AtomicU32::new(0);
+
+#[cold]
+#[inline(never)]
+fn never() {
+    FLAG.store(black_box(0), Relaxed);
+}
+
+pub fn measure() {
+    never();
+    let text = black_box("text");
+    rangemark::init().unwrap();
+    compare(
+        "Off: a guard",
+        repeat!(|i| {
+            scope!("row {i}"; i, text);
+        }),
+    );
+    compare("Off: a mark", repeat!(|i| mark!("row {i}"; i, text)));
+
+    registry::select(&["summary"]).unwrap();
+    compare(
+        "Above the level: a guard",
+        repeat!(|i| {
+            scope!(level: Level::High, "row {i}"; i, text);
+        }),
+    );
+    compare("Above the level: a mark", repeat!(|i| mark!(level: Level::High, "row {i}"; i, text)));
+    registry::select(&[]).unwrap();
+
+    let domain = ittapi::Domain::new("peers");
+    let nvtx_domain = nvtx::Domain::new(c"peers");
+    let registered = nvtx_domain.register_string(c"name");
+    let [ours, puffin, tracing, ittapi, nvtx] = race([
+        repeat!(|_| {
+            scope!("name");
+        }),
+        repeat!(|_| {
+            puffin::profile_scope!("name");
+        }),
+        repeat!(|_| tracing::info_span!("name").entered().exit()),
+        repeat!(|_| ittapi::Task::begin(&domain, "name").end()),
+        repeat!(|_| drop(nvtx_domain.local_range(registered))),
+    ]);
+    println!(
+        "| Off: ns in a loop | {ours:.2} | | | puffin {puffin:.2}, `tracing` {tracing:.2}, \
+         `ittapi` {ittapi:.1}, `nvtx` {nvtx:.1} ns |"
+    );
+}
+
+fn compare(what: &str, annotated: Loop<'_>) {
+    let [empty, floor, ours] = race([
+        repeat!(|_| ()),
+        repeat!(|_| if FLAG.load(Relaxed) != 0 {
+            never();
+        }),
+        annotated,
+    ]);
+    let row = |floor_name, floor: f64, limit| {
+        let what = format!("{what} with arguments and fields, ns over {floor_name}");
+        at_most(&what, ours - floor, limit, format_args!("{ours:.2}, {floor:.2} ns"));
+    };
+    row("an empty loop", empty, 0.5);
+    row("a load and a branch", floor, 0.2);
+}
