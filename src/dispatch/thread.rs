@@ -137,13 +137,9 @@ impl Thread {
     #[cold]
     fn tell_name(&mut self, set: u32) {
         self.told |= set;
-        let name = self.name.get_or_insert_with(|| {
-            // `current` panics in the very last of a thread's destructors.
-            let thread = std::panic::catch_unwind(std::thread::current).ok();
-            match thread.as_ref().and_then(|thread| thread.name()) {
-                Some(name) => text::cut(name, text::MAX_LEN).into(),
-                None => format!("thread-{}", sys::thread_number()).into(),
-            }
+        let name = self.name.get_or_insert_with(|| match sys::thread_name() {
+            Some(name) => text::cut(&name, text::MAX_LEN).into(),
+            None => format!("thread-{}", sys::thread_number()).into(),
         });
         slots::call(set, |_, backend| backend.name_thread(name));
     }

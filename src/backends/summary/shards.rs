@@ -94,6 +94,8 @@ fn add(sum: &mut Tree, shared: &Shared) {
 /// The figures so far. `None` if the backend was never on in this process.
 pub(crate) fn sum() -> Option<Summary> {
     let _busy = Busy::enter();
+    // A signal handler that calls `exit` may have interrupted this thread inside its own shard.
+    OWN.with(|own| own.try_borrow().map(drop)).ok()?;
     let mut sum = Tree::default();
     let began = ALL.lock().as_ref().map(|all| {
         sum.absorb(&all.ended);
