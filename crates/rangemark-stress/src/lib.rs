@@ -1,0 +1,39 @@
+//! What the stress tests share with their programs and with the fuzz targets. Built as a shared
+//! library, it is also an annotated plugin.
+#![cfg(target_os = "linux")]
+#![allow(unsafe_code)]
+
+mod foreign;
+mod plugin;
+pub mod readers;
+
+pub use foreign::on_foreign_thread;
+
+// The library keeps its reader of the environment private, so those files are compiled here too,
+// with what they need from their crate's root.
+#[allow(dead_code)]
+#[path = "../../../src/env.rs"]
+mod env;
+#[path = "../../../src/backends/trace/naming.rs"]
+mod naming;
+#[allow(dead_code)]
+#[path = "../../../src/text.rs"]
+mod text;
+
+use rangemark::Level;
+
+mod lock {
+    pub(crate) fn once<T>(cell: &std::sync::OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+        cell.get_or_init(make)
+    }
+}
+
+mod sys {
+    pub(crate) fn is_privileged() -> bool {
+        false
+    }
+
+    pub(crate) fn host_name() -> Option<String> {
+        None
+    }
+}

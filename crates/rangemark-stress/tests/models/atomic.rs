@@ -1,0 +1,73 @@
+//! Loom's atomics in the shape that the library needs: made by a `const fn`, or from zeroed memory.
+//!
+//! Each takes one of loom's at its first use, and keeps in it the bits that differ from its first
+//! value. Loom runs a model's threads on one real thread, so they share these thread-locals.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
+
+use crate::checker;
+
+thread_local! {
+    static CELLS: RefCell<Vec<Rc<loom::sync::atomic::AtomicU64>>> = RefCell::default();
+    static TAKEN: Cell<usize> = Cell::default();
+}
+
+/// Makes loom's atomics for one execution, before any thread starts.
+pub fn prepare(count: usize) {
+    CELLS.set((0..count).map(|_| Rc::default()).collect());
+    TAKEN.set(0);
+}
+
+/// All zeros are an unused atomic whose value is 0.
+pub struct Atomic<T> {
+    first: u64,
+    /// Counted from 1.
+    cell: std::sync::atomic::AtomicUsize,
+    of: PhantomData<T>,
+}
+
+impl<T> Atomic<T> {
+    fn cell(&self) -> Rc<loom::sync::atomic::AtomicU64> {
+        if self.cell.load(Ordering::Relaxed) == 0 {
+            TAKEN.set(TAKEN.get() + 1);
+            self.cell.store(TAKEN.get(), Ordering::Relaxed);
+        }
+        CELLS.with_borrow(|cells| Rc::clone(&cells[self.cell.load(Ordering::Relaxed) - 1]))
+    }
+}
+
+macro_rules! atomics {
+    ($($name:ident: $value:ty = $from_bits:expr;)*) => {$(
+        pub type $name = Atomic<$value>;
+
+        impl $name {
+            #[allow(dead_code, reason = "chunks are made from zeros")]
+            pub const fn new(first: $value) -> Self {
+                let cell = std::sync::atomic::AtomicUsize::new(0);
+                Atomic { first: first as u64, cell, of: PhantomData }
+            }
+
+            #[track_caller]
+            pub fn load(&self, order: Ordering) -> $value {
+                let order = checker::in_force(order, Location::caller());
+                $from_bits(self.cell().load(order) ^ self.first)
+            }
+
+            #[track_caller]
+            pub fn store(&self, value: $value, order: Ordering) {
+                let order = checker::in_force(order, Location::caller());
+                self.cell().store(value as u64 ^ self.first, order);
+            }
+        }
+    )*};
+}
+
+atomics! {
+    AtomicBool: bool = |bits| bits != 0;
+    AtomicU32: u32 = |bits| bits as u32;
+    AtomicU64: u64 = |bits| bits;
+}

@@ -1,0 +1,27 @@
+//! Model checks, with loom, of the library's own source files.
+//!
+//! Those files take their atomics from their parent module, which here is this one. Each model is also
+//! run with each `Acquire` and `Release` weakened in turn, to show which of them it depends on.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod atomic;
+mod checker;
+mod gate;
+mod hand_over;
+
+#[allow(dead_code, unexpected_cfgs)]
+#[path = "../../../../src/backends/trace/journal/chunk.rs"]
+mod chunk;
+#[allow(dead_code)]
+#[path = "../../../../src/backends/trace/pool.rs"]
+mod pool;
+#[path = "../../../../src/gate/words.rs"]
+mod words;
+
+/// The journal as the pool sees it, with chunks that fill at once.
+mod journal {
+    pub(crate) use crate::chunk::Owner;
+
+    pub(crate) type Chunk = crate::chunk::Chunk<3>;
+    pub(crate) type Part<T> = std::sync::Arc<T>;
+}

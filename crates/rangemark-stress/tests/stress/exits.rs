@@ -1,0 +1,139 @@
+//! A recording, or the process, ends while threads are in the middle of annotating.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
+use std::time::Duration;
+
+use rangemark::__cli::recover;
+use rangemark::trace;
+use rangemark_testkit::{child, isolated, tempdir};
+
+use crate::lanes::{Counts, LANES, Ledger, excess, found};
+use crate::support::{files, moment, read_whole, reseeded, seeded, size, wait_until};
+
+const BACKENDS: [&str; 3] = ["trace", "trace,summary", "summary"];
+
+#[test]
+fn exit_keeps_what_busy_threads_had_recorded() {
+    let scenario = child(|| {
+        let (ledger, mut rng) = (&*Box::leak(Box::<Ledger>::default()), seeded());
+        for lane in 0..LANES {
+            let mut rng = rng.fork();
+            thread::spawn(move || ledger.work(lane, &mut rng, u64::MAX));
+        }
+        wait_until("a thread has begun", || ledger.total() > 0);
+        thread::sleep(moment(&mut rng, Duration::from_millis(50)));
+        (0..LANES).flat_map(|lane| ledger.counts(lane)).for_each(|count| print!("{count} "));
+        std::process::exit(7);
+    });
+    let mut rng = seeded();
+    for _ in 0..size(4, 200) {
+        let folder = tempdir().unwrap();
+        let ran = reseeded(&scenario, &mut rng)
+            .env("RANGEMARK_TRACE", folder.path().join("run.pftrace"))
+            .env("RANGEMARK_TRACE_BUFFER", "1MB")
+            .env("RANGEMARK_BACKEND", BACKENDS[rng.usize(..2)])
+            .try_run();
+        assert_eq!(ran.status.code(), Some(7), "{}", ran.stderr);
+        let summary = read_whole(&files(&folder));
+        let counted: Vec<u64> = ran.stdout.split_whitespace().flat_map(str::parse).collect();
+        assert_eq!(counted.len(), LANES * 6);
+        for (lane, counted) in counted.chunks(6).flat_map(Counts::try_from).enumerate() {
+            assert!(excess(found(&summary, lane), counted).is_some(), "lane {lane} lost events");
+        }
+    }
+}
+
+/// POSIX doesn't allow it, but many programs handle Ctrl-C this way. The thread that it interrupts
+/// may hold any of the library's locks. Once warm, it is never inside `malloc`.
+#[test]
+fn exit_from_a_signal_handler_does_not_hang() {
+    extern "C" fn quit(_: i32) {
+        // SAFETY: neither call has preconditions that the library doesn't have to bear.
+        unsafe {
+            libc::alarm(60);
+            libc::exit(7);
+        }
+    }
+
+    let scenario = child(|| {
+        let (ledger, mut rng) = (Ledger::inherited(), seeded());
+        let flushes = rng.bool();
+        let worker = thread::spawn(move || {
+            loop {
+                rangemark::task!("step").end();
+                flushes.then(rangemark::flush);
+                ledger.stage.fetch_add(1, SeqCst);
+            }
+        });
+        wait_until("the worker is warm", || ledger.stage.load(SeqCst) > 100);
+        thread::sleep(moment(&mut rng, Duration::from_millis(5)));
+        // SAFETY: the handler is a plain function, and the thread is running.
+        unsafe {
+            libc::signal(libc::SIGINT, quit as *const () as usize);
+            let worker = std::os::unix::thread::JoinHandleExt::as_pthread_t(&worker);
+            libc::pthread_kill(worker as _, libc::SIGINT);
+        }
+        worker.join().unwrap();
+    });
+    let mut rng = seeded();
+    for (_, backends) in (0..size(12, 300)).zip(BACKENDS.iter().cycle()) {
+        let folder = tempdir().unwrap();
+        let [path, shared] = ["run.pftrace", "ledger"].map(|name| folder.path().join(name));
+        let scenario = reseeded(&scenario, &mut rng).env("LEDGER", &shared);
+        let ran =
+            scenario.env("RANGEMARK_TRACE", &path).env("RANGEMARK_BACKEND", backends).try_run();
+        assert_eq!(ran.status.code(), Some(7), "{backends}: {}\n{}", ran.status, ran.stderr);
+        if backends.contains("trace") {
+            recover(&path).unwrap();
+            let steps = crate::support::calls(&read_whole(&[path]), "step");
+            let counted = Ledger::map(&shared).stage.load(SeqCst);
+            assert!(steps == counted || steps == counted + 1, "{steps} of {counted}");
+        }
+    }
+}
+
+#[test]
+fn recordings_start_and_finish_under_load() {
+    isolated(|| {
+        let (folder, mut rng) = (tempdir().unwrap(), seeded());
+        for _ in 0..3 {
+            let mut rng = rng.fork();
+            let work = move || Ledger::default().work(0, &mut rng, 20);
+            thread::spawn(move || {
+                loop {
+                    work.clone()();
+                    thread::spawn(work.clone()).join().unwrap();
+                }
+            });
+        }
+        for _ in 0..size(10, 500) {
+            let ledger = Ledger::default();
+            let path = trace::start(folder.path().join("run.pftrace")).unwrap();
+            ledger.work(1, &mut rng, 20);
+            assert_eq!(trace::finish().unwrap(), path);
+            assert_eq!(files(&folder), [&*path]);
+            assert_eq!(found(&read_whole(&[path]), 1), ledger.counts(1));
+        }
+    });
+}
+
+/// A C program leaves SIGPIPE fatal, and may never write to stderr itself.
+#[test]
+fn a_closed_stderr_leaves_the_exit_status_alone() {
+    let scenario = child(|| {
+        let mut pipe = [0; 2];
+        // SAFETY: `pipe` is writable, and the descriptors are this test's own.
+        unsafe {
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            libc::pipe(pipe.as_mut_ptr());
+            libc::close(pipe[0]);
+            libc::dup2(pipe[1], 2);
+        }
+        rangemark::mark!("mark");
+    });
+    let folder = tempdir().unwrap();
+    let scenario = scenario.env("RANGEMARK_TRACE", folder.path().join("run.pftrace"));
+    scenario.env("RANGEMARK_BACKEND", "trace,summary").run();
+    assert_eq!(read_whole(&files(&folder)).marks.len(), 1);
+}

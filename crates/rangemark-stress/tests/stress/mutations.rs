@@ -1,0 +1,97 @@
+//! The readers are given damaged copies of good input. `fuzz/` does the same, guided by coverage.
+
+use std::fs;
+use std::panic::catch_unwind;
+use std::path::Path;
+
+use fastrand::Rng;
+use rangemark::{counter, current_task, mark, record, span, task};
+use rangemark_stress::readers;
+use rangemark_testkit::{child, tempdir};
+
+use crate::support::{seeded, size};
+
+/// One of every record and item.
+fn everything() {
+    let (mut outer, span) = (task!("outer"; n = 1, x = 0.5, on = true), span!("span {}", 1));
+    let context = current_task();
+    std::thread::scope(|threads| drop(threads.spawn(|| drop(context.enter()))));
+    record!(outer; text = "late");
+    task!("plain").end();
+    outer = task!("next");
+    mark!("mark {}", line!(); n = -1);
+    mark("function form");
+    counter!("counter", 1.5);
+    span.end();
+    outer.end();
+}
+
+/// A run that writes out some events and then, unless `FINISH` is set, dies with more in its journal.
+fn run() {
+    everything();
+    rangemark::flush();
+    everything();
+    if std::env::var_os("FINISH").is_none() {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::raise(libc::SIGKILL) };
+    }
+}
+
+fn mutate(good: &[u8], rng: &mut Rng) -> Vec<u8> {
+    const EDGES: [u64; 8] = [0, 1, 0x7f, 0xfff, 0x3f_ffff, 1 << 32, i64::MAX as u64, u64::MAX];
+    let mut bytes = good.to_vec();
+    for _ in 0..rng.u8(1..5) {
+        let (at, len) = (rng.usize(..=bytes.len()), bytes.len());
+        let end = len.min(at + rng.usize(1..40));
+        let (end, new) = match rng.u8(..16) {
+            0 => (len, Vec::new()),
+            1 => (end, Vec::new()),
+            2 => (at, bytes[rng.usize(..=at)..at].to_vec()),
+            3..7 => (len.min(at + 8), EDGES[rng.usize(..8)].to_le_bytes().to_vec()),
+            7..11 => (len.min(at + 1), vec![rng.u8(..)]),
+            _ => (len.min(at + 1), vec![bytes.get(at).unwrap_or(&0) ^ 1 << rng.u8(..8)]),
+        };
+        bytes.splice(at..end, new);
+    }
+    bytes
+}
+
+/// `TESTKIT_CORPUS` names a folder that gets the good input, for the fuzzer to start from.
+fn damage(name: &str, reader: fn(&[u8]) -> bool, good: &[u8], times: u64) {
+    assert!(reader(good), "the good input was refused");
+    if let Some(corpus) = std::env::var_os("TESTKIT_CORPUS") {
+        let folder = Path::new(&corpus).join(name);
+        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("good"), good)).unwrap();
+    }
+    let mut rng = seeded();
+    let accepted = (0..times).filter(|_| {
+        let bytes = mutate(good, &mut rng);
+        catch_unwind(|| reader(&bytes)).unwrap_or_else(|_| panic!("on {}", bytes.escape_ascii()))
+    });
+    let accepted = accepted.count() as u64;
+    assert!(0 < accepted && accepted < times, "{accepted} of {times} were accepted");
+}
+
+#[test]
+fn damaged_traces() {
+    let (run, folder) = (child(run), tempdir().unwrap());
+    let path = folder.path().join("t");
+    run.env("RANGEMARK_TRACE", &path).env("FINISH", "1").run();
+    damage("trace", readers::trace, &fs::read(path).unwrap(), size(2000, 200_000));
+}
+
+#[test]
+fn damaged_journals() {
+    let (run, folder) = (child(run), tempdir().unwrap());
+    run.env("RANGEMARK_TRACE", folder.path().join("t")).try_run();
+    let [trace, journal] =
+        ["t", "t.journal"].map(|name| fs::read(folder.path().join(name)).unwrap());
+    damage("journal", readers::journal, &readers::pack(&trace, &journal), size(200, 10_000));
+}
+
+#[test]
+fn damaged_environment_values() {
+    let values =
+        [" Low, my-solver=2", "auto,Summary", "é/%h.%p-%r%%.pftrace", "1.5 GiB", "2e6", "on", "3"];
+    damage("environment", readers::environment, values.join("\0").as_bytes(), size(5000, 500_000));
+}

@@ -1,0 +1,94 @@
+//! Sizes, seeds, and the traces in a folder.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use rangemark::__cli::Reader;
+use rangemark::summary::Summary;
+use rangemark_testkit::{Child, Logger};
+
+/// How often to do something.
+pub fn size(quick: u64, full: u64) -> u64 {
+    if std::env::var("TESTKIT_SIZE").is_ok_and(|size| size == "full") { full } else { quick }
+}
+
+/// Random numbers from `TESTKIT_SEED`.
+pub fn seeded() -> Rng {
+    Rng::with_seed(std::env::var("TESTKIT_SEED").map_or(1, |seed| seed.parse().unwrap()))
+}
+
+/// A copy of the child with a seed of its own.
+pub fn reseeded(child: &Child, rng: &mut Rng) -> Child {
+    child.env("TESTKIT_SEED", rng.u64(..).to_string())
+}
+
+/// A time below `longest`, with short ones as likely as long ones by order of magnitude.
+pub fn moment(rng: &mut Rng, longest: Duration) -> Duration {
+    longest.mul_f64(rng.f64() * [1.0, 1.0, 0.1, 0.01][rng.usize(..4)])
+}
+
+/// Waits for something that takes moments, however busy the machine is.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_micros(100));
+    }
+}
+
+/// Where the test told this process to write its trace.
+pub fn own_trace() -> PathBuf {
+    std::env::var_os("RANGEMARK_TRACE").unwrap().into()
+}
+
+/// The files in the folder, by name.
+pub fn files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
+    files.sort();
+    files
+}
+
+/// The sum of these traces, and what they lack.
+#[track_caller]
+pub fn read(paths: &[impl AsRef<Path>]) -> (Summary, Vec<String>) {
+    let mut reader = Reader::default();
+    let each = paths.iter().flat_map(|path| reader.read(File::open(path).unwrap()).unwrap());
+    let warnings = each.collect();
+    (reader.summary(), warnings)
+}
+
+/// The sum of these traces, which must be finished and whole.
+#[track_caller]
+pub fn read_whole(paths: &[impl AsRef<Path>]) -> Summary {
+    let (summary, warnings) = read(paths);
+    assert_eq!(warnings, [""; 0]);
+    summary
+}
+
+/// How many ranges of this name ended, wherever they are in the tree.
+pub fn calls(summary: &Summary, name: &str) -> u64 {
+    summary.ranges.iter().filter(|range| range.name == name).map(|range| range.calls).sum()
+}
+
+pub fn marks(summary: &Summary, name: &str) -> u64 {
+    summary.marks.iter().filter(|mark| mark.name == name).map(|mark| mark.count).sum()
+}
+
+/// The tools that log what ITT and NVTX are told.
+pub const LOGGERS: [Logger; 2] = [Logger::Itt, Logger::Nvtx];
+
+/// One of our programs, under `TESTKIT_RUNNER` if that names an emulator. It is killed if it hangs.
+pub fn program(path: impl AsRef<Path>) -> Command {
+    let mut command = Command::new("timeout");
+    let runner = std::env::var("TESTKIT_RUNNER").unwrap_or_default();
+    command.arg("120").args(runner.split_whitespace()).arg(path.as_ref());
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RANGEMARK_")) {
+        command.env_remove(name);
+    }
+    command
+}
