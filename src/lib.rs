@@ -157,7 +157,7 @@ pub use task::{Task, mark, range_pop, range_push};
 pub use value::{Field, Number, Value};
 
 /// What the `rangemark` command of this very version uses. It is not public API.
-#[cfg(feature = "cli-support")]
+#[cfg(all(feature = "cli-support", any(unix, windows)))]
 #[doc(hidden)]
 pub mod __cli {
     pub use crate::backends::{Reader, Recovery, recover};

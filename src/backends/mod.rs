@@ -1,6 +1,6 @@
 //! The only module that names the concrete backends.
 //!
-//! One that the features or the target leave out is [`Missing`], and its calls compile to nothing.
+//! One that the features or the target leave out is [`noop::Missing`], and its calls compile to nothing.
 
 #[cfg(feature = "testing")]
 pub(crate) mod capture;
@@ -20,7 +20,7 @@ mod trace;
 ))]
 mod usdt;
 
-use noop::{Missing, Noop};
+use noop::Noop;
 
 use crate::{Level, ProfilerStubs, Site, slot};
 
@@ -88,7 +88,7 @@ macro_rules! built_in {
         #[cfg($built)]
         const $id: &$backend = &$backend;
         #[cfg(not($built))]
-        const $id: &Missing = &Missing($name);
+        const $id: &noop::Missing = &noop::Missing($name);
     )*};
 }
 
@@ -163,7 +163,7 @@ pub(crate) fn hand_over(set: u32) -> Option<(u64, u64)> {
     (set & slot::TRACE != 0).then(|| TRACE.hand_over())?
 }
 
-#[cfg(feature = "cli-support")]
+#[cfg(all(feature = "cli-support", any(unix, windows)))]
 pub use trace::{
     read::Reader,
     recover::{Recovery, recover},

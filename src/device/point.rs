@@ -113,7 +113,9 @@ impl TimePoint {
 
     /// What `record` does by default.
     pub(crate) fn record_host(backend: &str, stream: &crate::Stream<'_>) -> Result<Self, Error> {
-        if stream.is_host() {
+        // There `Instant::now` panics.
+        const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+        if stream.is_host() && HAS_CLOCK {
             Ok(TimePoint::on_host(backend))
         } else {
             Err(Error::UnsupportedStream(backend.to_owned()))

@@ -27,7 +27,8 @@ enum Kind<'a> {
 }
 
 impl Stream<'static> {
-    /// The calling thread, timed by the host's clock. Every backend takes it.
+    /// The calling thread, timed by the host's clock. Every backend takes it, except on
+    /// `wasm32-unknown-unknown`, which has no clock.
     ///
     /// ```
     /// assert!(rangemark::Stream::HOST.is_host());

@@ -17,23 +17,26 @@ pub(super) const VERSION: u16 = 3;
 /// The tool writes a function here while it loads. Whoever calls has since seen that it loaded.
 pub(super) type Slot = AtomicPtr<c_void>;
 
+/// Finds a slot. In Rust 1.85 a constant can't refer to one, and a static would cost a load.
+pub(super) type Place = fn() -> &'static Slot;
+
 /// The modules CORE and CORE2, indexed by NVTX's callback ids.
 pub(super) static CORE: [Slot; 16] = [const { Slot::new(ptr::null_mut()) }; 16];
 pub(super) static CORE2: [Slot; 16] = [const { Slot::new(ptr::null_mut()) }; 16];
 
-pub(super) const NAME_OS_THREAD: &Slot = &CORE[14];
-pub(super) const MARK: &Slot = &CORE2[1];
-pub(super) const RANGE_START: &Slot = &CORE2[2];
-pub(super) const RANGE_END: &Slot = &CORE2[3];
-pub(super) const RANGE_PUSH: &Slot = &CORE2[4];
-pub(super) const RANGE_POP: &Slot = &CORE2[5];
-pub(super) const REGISTER_STRING: &Slot = &CORE2[10];
-pub(super) const DOMAIN_CREATE: &Slot = &CORE2[12];
+pub(super) const NAME_OS_THREAD: Place = || &CORE[14];
+pub(super) const MARK: Place = || &CORE2[1];
+pub(super) const RANGE_START: Place = || &CORE2[2];
+pub(super) const RANGE_END: Place = || &CORE2[3];
+pub(super) const RANGE_PUSH: Place = || &CORE2[4];
+pub(super) const RANGE_POP: Place = || &CORE2[5];
+pub(super) const REGISTER_STRING: Place = || &CORE2[10];
+pub(super) const DOMAIN_CREATE: Place = || &CORE2[12];
 
 /// Calls the function in a slot, if there is one. The caller states NVTX's signature for that slot.
 macro_rules! call {
     ($slot:expr, fn($($argument:expr => $of:ty),*) -> $result:ty) => {{
-        let function = $slot.load(::std::sync::atomic::Ordering::Relaxed);
+        let function = $slot().load(::std::sync::atomic::Ordering::Relaxed);
         (!function.is_null()).then(|| {
             type Function = unsafe extern "system" fn($($of),*) -> $result;
             // SAFETY: the slot holds a function of this signature, from a tool that stays loaded.

@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char, c_double, c_int, c_long, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::abi::{Domain, PayloadData, Slot, VERSION, call};
+use super::abi::{Domain, PayloadData, Place, Slot, VERSION, call};
 use crate::table::{Budget, Table};
 use crate::text::{self, with_c_str};
 use crate::{Field, Number, Value};
@@ -15,12 +15,12 @@ type Slots = [Slot; 63];
 static PAYLOAD: Slots = [const { Slot::new(ptr::null_mut()) }; 63];
 static COUNTERS: Slots = [const { Slot::new(ptr::null_mut()) }; 63];
 
-const SCHEMA_REGISTER: &Slot = &PAYLOAD[0];
-const RANGE_POP_PAYLOAD: &Slot = &PAYLOAD[4];
-const RANGE_END_PAYLOAD: &Slot = &PAYLOAD[6];
-const COUNTER_REGISTER: &Slot = &COUNTERS[0];
-const SAMPLE_INT: &Slot = &COUNTERS[1];
-const SAMPLE_FLOAT: &Slot = &COUNTERS[2];
+const SCHEMA_REGISTER: Place = || &PAYLOAD[0];
+const RANGE_POP_PAYLOAD: Place = || &PAYLOAD[4];
+const RANGE_END_PAYLOAD: Place = || &PAYLOAD[6];
+const COUNTER_REGISTER: Place = || &COUNTERS[0];
+const SAMPLE_INT: Place = || &COUNTERS[1];
+const SAMPLE_FLOAT: Place = || &COUNTERS[2];
 
 // The types of a payload's entries.
 const UINT8: u64 = 12;
@@ -155,7 +155,7 @@ pub(super) struct Packed(Vec<(u64, Vec<u8>)>);
 impl Packed {
     /// `None` if the tool has no payload extension, or has been given too many schemas.
     pub(super) fn new(domain: Domain, fields: &[Field<'_>]) -> Option<Self> {
-        if SCHEMA_REGISTER.load(Relaxed).is_null() {
+        if SCHEMA_REGISTER().load(Relaxed).is_null() {
             return None;
         }
         let is_text = |field: &Field<'_>| type_of(field.value()) == STRING;

@@ -149,7 +149,7 @@ mod core {
             (abi::REGISTER_STRING, ffi::nvtxDomainRegisterStringA as *mut c_void),
             (abi::DOMAIN_CREATE, ffi::nvtxDomainCreateA as *mut c_void),
         ] {
-            slot.store(function, Relaxed);
+            slot().store(function, Relaxed);
         }
         // That loader doesn't say whether it found a tool, but only a tool hands out handles.
         Domain::DEFAULT.register("rangemark").is_some()
