@@ -83,8 +83,9 @@ pub(super) fn devices(driver: &Driver) -> Result<Vec<Device>, Error> {
 /// destroy it, along with what the caller has made in it.
 pub(super) fn primary(driver: &Driver, device: Device) -> Result<abi::Context, Error> {
     static RETAINED: Lock<Vec<(Device, abi::Context)>> = Lock::new(Vec::new());
-    let active = get(|active| driver.primary_state(device, &mut 0, active))? != 0;
+    // Locked first, or another thread's retain could come between, and look like a reset.
     let mut retained = RETAINED.lock();
+    let active = get(|active| driver.primary_state(device, &mut 0, active))? != 0;
     // After a reset, only retaining it starts it again.
     retained.retain(|&(other, _)| active || other != device);
     if let Some(&(_, handle)) = retained.iter().find(|&&(other, _)| other == device) {
