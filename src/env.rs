@@ -97,7 +97,7 @@ impl Env {
         let mut bad = Vec::new();
         for item in items(list) {
             let (domain, level) = item.rsplit_once('=').map_or((None, item), |(d, l)| (Some(d), l));
-            match (domain, level.parse()) {
+            match (domain.filter(|domain| text::fold(domain) != "*"), level.parse()) {
                 (None, Ok(level)) => self.level = Some(level),
                 (Some(domain), Ok(level)) if is_domain(domain) => {
                     self.domain_levels.push((domain.to_owned(), level));
@@ -162,8 +162,8 @@ impl Env {
 /// `None` if it says neither yes nor no.
 fn switch(typed: &str) -> Option<bool> {
     match text::fold(typed).as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "" | "0" | "false" | "no" | "off" | "none" => Some(false),
+        "1" | "true" | "yes" | "y" | "on" => Some(true),
+        "" | "0" | "false" | "no" | "n" | "off" | "none" => Some(false),
         _ => None,
     }
 }
@@ -174,7 +174,8 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 
 /// Rejects what a list with the wrong separator leaves before its last `=`, as in `low solver=high`.
 fn is_domain(typed: &str) -> bool {
-    let first = typed.trim().split_once([' ', ';', ':']).map(|(first, _)| first);
+    let is_separator = |c: char| c.is_whitespace() || ";:|+，、；".contains(c);
+    let first = typed.trim().split_once(is_separator).map(|(first, _)| first);
     !text::fold(typed).is_empty()
         && !typed.contains('=')
         && first.is_none_or(|first| first.parse::<Level>().is_err())

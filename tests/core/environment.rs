@@ -36,6 +36,7 @@ fn levels_as_people_type_them() {
     for (expected, values) in [
         ("low low", &["", " ", ",", "low", "1", "high,low", "other=high"][..]),
         ("high high", &["high", "2", "HIGH", " High\r\n", "\"high\"", "'high'", ",high,,"]),
+        ("high low", &["*=high,my_solver=low"]),
         ("none none", &["none", "0", "off", "OFF"]),
         ("low high", &["my_solver=high", "low,my-solver=2", " Low , My-Solver = High ,"]),
         ("none low", &["my_solver=low,off", "high,core=off,my_solver=1"]),
@@ -62,6 +63,8 @@ fn a_bad_level_gives_one_line_and_the_rest_applies() {
         ("my_solver:high", "low low"),
         ("none my_solver=high", "low low"),
         ("none;my_solver=high", "low low"),
+        ("none\nmy_solver=high", "low low"),
+        ("none，my_solver=high", "low low"),
         ("a\n\x1b[2Jb", "low low"),
     ] {
         let ran = scenario.env("RANGEMARK_LEVEL", value).run();
