@@ -107,6 +107,7 @@ mod gate;
 #[cfg(feature = "tracing")]
 mod layer;
 mod level;
+mod local;
 mod lock;
 mod macros;
 #[cfg(feature = "rayon")]

@@ -25,10 +25,10 @@ macro_rules! annotations {
                 site: &'static Site,
                 level: Level,
                 color: Option<u32>,
-                name: Arguments<'_>,
+                (name, format): (Arguments<'_>, &str),
                 args: &[Arg<'_>],
             ) -> $result {
-                let $call = Call { site, level, color, name: Name::of(name), args };
+                let $call = Call { site, level, color, name: Name::of(name, format), args };
                 $on
             }
 
@@ -59,9 +59,9 @@ pub mod counter {
         site: &'static Site,
         level: Level,
         color: Option<u32>,
-        name: Arguments<'_>,
+        (name, format): (Arguments<'_>, &str),
         value: Number,
     ) {
-        Call { color, ..Call::new(site, level, Name::of(name)) }.instant(Some(value));
+        Call { color, ..Call::new(site, level, Name::of(name, format)) }.instant(Some(value));
     }
 }

@@ -97,6 +97,13 @@ pub(crate) struct Resolved {
     constant: OnceLock<&'static str>,
 }
 
+impl Resolved {
+    #[inline(always)]
+    pub(crate) fn constant_name(&self) -> Option<&'static str> {
+        self.constant.get().copied()
+    }
+}
+
 impl Site {
     #[doc(hidden)]
     #[must_use]
@@ -212,17 +219,21 @@ impl Site {
     /// The site's name, if it is the same every time. Known once the site has fired.
     #[inline]
     pub(crate) fn constant_name(&self) -> Option<&'static str> {
-        self.resolved().constant.get().copied()
+        self.resolved().constant_name()
     }
 
-    /// Notes that `format_args!` gives this site the same name every time.
-    #[inline]
-    pub(crate) fn set_constant_name(&self, name: &'static str) {
+    /// Notes that the site has the same name every time: this one, or else its [`format`](Self::format).
+    #[inline(always)]
+    pub(crate) fn set_constant_name(&self, name: Option<&'static str>) {
+        #[cold]
+        fn set(resolved: &Resolved, name: Option<&'static str>) {
+            lock::once(&resolved.constant, || name.map_or(resolved.format, clean_forever));
+        }
+
         let resolved = self.resolved();
-        lock::once(&resolved.constant, || match self.naming {
-            Naming::Format(_) => clean_forever(name),
-            Naming::Function(_) => resolved.format,
-        });
+        if resolved.constant.get().is_none() {
+            set(resolved, name);
+        }
     }
 
     /// The site as backends see it.

@@ -22,7 +22,7 @@ type Link<V> = OnceLock<&'static Entry<V>>;
 
 struct Entry<V: 'static> {
     scope: usize,
-    text: Box<str>,
+    text: Box<[u8]>,
     value: V,
     next: Link<V>,
 }
@@ -34,13 +34,13 @@ impl<V: Copy> Table<V> {
     }
 
     #[inline]
-    pub(crate) fn get(&self, scope: usize, text: &str) -> Option<V> {
-        Self::find(self.buckets.get()?, scope, text).ok()
+    pub(crate) fn get(&self, scope: usize, text: impl AsRef<[u8]>) -> Option<V> {
+        Self::find(self.buckets.get()?, scope, text.as_ref()).ok()
     }
 
     #[inline]
     pub(crate) fn get_or_make(&self, scope: usize, text: &str, make: impl FnOnce() -> V) -> V {
-        self.get(scope, text).unwrap_or_else(|| self.insert(scope, text, make))
+        self.get(scope, text).unwrap_or_else(|| self.insert(scope, text.as_bytes(), make))
     }
 
     /// As `get_or_make`, but a new entry needs room in the budget.
@@ -48,9 +48,10 @@ impl<V: Copy> Table<V> {
     pub(crate) fn get_or_make_within(
         &self,
         budget: &Budget,
-        (scope, text): (usize, &str),
+        (scope, text): (usize, impl AsRef<[u8]>),
         make: impl FnOnce() -> V,
     ) -> Option<V> {
+        let text = text.as_ref();
         self.get(scope, text).or_else(|| budget.spend(text).then(|| self.insert(scope, text, make)))
     }
 
@@ -70,7 +71,7 @@ impl<V: Copy> Table<V> {
     }
 
     #[cold]
-    fn insert(&self, scope: usize, text: &str, make: impl FnOnce() -> V) -> V {
+    fn insert(&self, scope: usize, text: &[u8], make: impl FnOnce() -> V) -> V {
         let _writer = self.writer.lock();
         let empty = || (0..self.bucket_count).map(|_| Link::new()).collect();
         Self::find(self.buckets.get_or_init(empty), scope, text).unwrap_or_else(|end| {
@@ -81,7 +82,7 @@ impl<V: Copy> Table<V> {
 
     /// The value, or the empty link at the end of its chain.
     #[inline]
-    fn find<'a>(buckets: &'a [Link<V>], scope: usize, text: &str) -> Result<V, &'a Link<V>> {
+    fn find<'a>(buckets: &'a [Link<V>], scope: usize, text: &[u8]) -> Result<V, &'a Link<V>> {
         let hash = FxBuildHasher.hash_one((scope, text)) as usize;
         let mut link = &buckets[hash & (buckets.len() - 1)];
         while let Some(entry) = link.get() {
@@ -102,7 +103,7 @@ impl Budget {
         Budget(AtomicUsize::new(keys))
     }
 
-    fn spend(&self, text: &str) -> bool {
+    fn spend(&self, text: &[u8]) -> bool {
         self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1 + text.len() / 64)).is_ok()
     }
 }

@@ -20,33 +20,58 @@ pub(crate) fn cut(text: &str, max: usize) -> &str {
     &text[..end.unwrap_or(0)]
 }
 
-/// The text with NUL as U+FFFD, cut to `max` bytes.
-#[inline]
-pub(crate) fn clean(text: &str, max: usize) -> Cow<'_, str> {
-    let text = cut(text, max);
-    if !text.as_bytes().contains(&0) {
-        return Cow::Borrowed(text);
+/// Names are mostly a word or two long, where this beats a search that stops early.
+#[inline(always)]
+pub(crate) fn has_nul(bytes: &[u8]) -> bool {
+    const ONES: u64 = u64::MAX / 0xff;
+    let in_word = |word: u64| word.wrapping_sub(ONES) & !word & ONES << 7 != 0;
+    let long = |bytes: &[u8]| in_word(bytes.try_into().map_or(0, u64::from_ne_bytes));
+    match (bytes.last_chunk::<8>(), bytes.first_chunk().zip(bytes.last_chunk())) {
+        (Some(last), _) => long(last) || bytes.chunks_exact(8).any(long),
+        (None, Some((first, last))) => in_word(
+            u64::from(u32::from_ne_bytes(*first)) << 32 | u64::from(u32::from_ne_bytes(*last)),
+        ),
+        (None, None) => bytes.iter().any(|&byte| byte == 0),
     }
-    let mut replaced = text.replace('\0', "\u{FFFD}");
-    replaced.truncate(cut(&replaced, max).len());
-    Cow::Owned(replaced)
+}
+
+/// The text with NUL as U+FFFD, cut to `max` bytes.
+#[inline(always)]
+pub(crate) fn clean(text: &str, max: usize) -> Cow<'_, str> {
+    #[cold]
+    fn replace(text: &str, max: usize) -> String {
+        let mut replaced = text.replace('\0', "\u{FFFD}");
+        replaced.truncate(cut(&replaced, max).len());
+        replaced
+    }
+
+    let text = cut(text, max);
+    if has_nul(text.as_bytes()) { Cow::Owned(replace(text, max)) } else { Cow::Borrowed(text) }
 }
 
 /// Lends the cleaned text as a NUL-terminated string. Short text needs no allocation.
 #[allow(dead_code, reason = "only backends with a C interface use it")]
 #[inline]
 pub(crate) fn with_c_str<R>(text: &str, call: impl FnOnce(*const std::ffi::c_char) -> R) -> R {
-    let text = clean(text, MAX_LEN);
-    let mut short = [0; 128];
-    let long;
-    let bytes: &[u8] = if text.len() < short.len() {
+    let (mut short, long): ([u8; 128], Vec<u8>);
+    let bytes: &[u8] = if text.len() < 128 && !has_nul(text.as_bytes()) {
+        short = [0; 128];
         short[..text.len()].copy_from_slice(text.as_bytes());
         &short
     } else {
-        long = [text.as_bytes(), &[0]].concat();
+        long = [clean(text, MAX_LEN).as_bytes(), &[0]].concat();
         &long
     };
     call(bytes.as_ptr().cast())
+}
+
+/// The text as little-endian words: the whole ones, and the rest filled up with at least one zero.
+#[allow(dead_code, reason = "only backends that pack text use it")]
+#[inline]
+pub(crate) fn words(text: &str) -> (impl Iterator<Item = u64>, u64) {
+    let whole = text.as_bytes().chunks_exact(8);
+    let rest = whole.remainder().iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    (whole.map(|bytes| bytes.try_into().map_or(0, u64::from_le_bytes)), rest)
 }
 
 /// The form in which typed words are compared: lower case, `-` as `_`, and no white space or quotes.
@@ -76,6 +101,18 @@ mod tests {
     fn the_limit_applies_after_nul_has_grown() {
         assert_eq!(clean("a\0\0", 6), "a\u{FFFD}");
         assert_eq!(clean("aé", 2), "a");
+    }
+
+    #[test]
+    fn a_nul_is_found_at_every_place_of_every_length() {
+        for (len, filler) in (0..40).flat_map(|len| [1, 0x80, 0xff].map(|filler| (len, filler))) {
+            assert!(!has_nul(&vec![filler; len]));
+            for place in 0..len {
+                let bytes: Vec<_> =
+                    (0..len).map(|at| if at == place { 0 } else { filler }).collect();
+                assert!(has_nul(&bytes), "{bytes:?}");
+            }
+        }
     }
 
     #[test]

@@ -6,6 +6,8 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::BuiltIn;
 use crate::busy::{self, Busy};
@@ -21,6 +23,9 @@ struct Target {
 
 /// The latest number given out, and the captures that are running.
 static RUNNING: Lock<(u64, BTreeMap<u64, Target>)> = Lock::new((0, BTreeMap::new()));
+
+/// Whether a capture has ever run. Whatever takes a thread into one orders this too.
+pub(super) static EVER: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq)]
 struct Layer {
@@ -47,6 +52,7 @@ pub(crate) fn route<R>(sink: Arc<dyn ProfilerStubs>, level: Level, work: impl Fn
     }
 
     selection::start();
+    EVER.store(true, Relaxed);
     let capture = {
         let (latest, running) = &mut *RUNNING.lock();
         *latest += 1;

@@ -46,31 +46,22 @@ pub(crate) trait BuiltIn: ProfilerStubs {
         None
     }
 
-    /// `range_push` for a site with a constant name, if all it needs is cached. Having decided to, it
-    /// calls `commit` and returns true. It allocates nothing and runs no user's code.
+    /// `range_push` for a site with a constant name, if all it needs is cached. Otherwise it does
+    /// nothing and returns false. It allocates nothing and runs no user's code.
     #[inline(always)]
-    fn quick_begin(&self, _site: &'static Site, _id: u64, _commit: impl FnOnce()) -> bool
-    where
-        Self: Sized,
-    {
+    fn quick_begin(&self, _site: &'static Site, _id: u64) -> bool {
         false
     }
 
-    /// Ends a range that `quick_begin` began. `range_pop` can do that too.
+    /// Whether `quick_end` can end the range that `range_push` has just begun.
     #[inline(always)]
-    fn quick_end(&self, _site: &'static Site)
-    where
-        Self: Sized,
-    {
+    fn ends_quickly(&self, _site: &'static Site) -> bool {
+        false
     }
 
-    /// `quick_end`, for a backend whose ends repeat the range's id.
+    /// `range_pop` for an end that adds nothing, of a range that one of the two above has vouched for.
     #[inline(always)]
-    fn quick_end_of(&self, _site: &'static Site, _id: u64)
-    where
-        Self: Sized,
-    {
-    }
+    fn quick_end(&self, _site: &'static Site, _id: u64) {}
 
     /// Where a flow arrow from this thread's innermost task would start. See `Origin::handed_over`.
     fn hand_over(&self) -> Option<(u64, u64)> {
@@ -125,28 +116,38 @@ pub(crate) static BUILT_IN: [Entry; slot::CUSTOM.start] = [
     entry("", CAPTURE),
 ];
 
+/// Calls a method on the backend of a set that has at most one. Testing bits is quicker than a `match`.
+macro_rules! alone {
+    ($set:expr, $method:ident $arguments:tt) => {
+        if $set & slot::ITT != 0 {
+            ITT.$method $arguments
+        } else if $set & slot::NVTX != 0 {
+            NVTX.$method $arguments
+        } else if $set & slot::TRACE != 0 {
+            TRACE.$method $arguments
+        } else if $set & slot::USDT != 0 {
+            USDT.$method $arguments
+        } else if $set & slot::SUMMARY != 0 {
+            SUMMARY.$method $arguments
+        } else {
+            Noop.$method $arguments
+        }
+    };
+}
+
 #[inline(always)]
-pub(crate) fn quick_begin(set: u32, site: &'static Site, id: u64, commit: impl FnOnce()) -> bool {
-    match set {
-        slot::ITT => ITT.quick_begin(site, id, commit),
-        slot::NVTX => NVTX.quick_begin(site, id, commit),
-        slot::TRACE => TRACE.quick_begin(site, id, commit),
-        slot::SUMMARY => SUMMARY.quick_begin(site, id, commit),
-        slot::USDT => USDT.quick_begin(site, id, commit),
-        _ => false,
-    }
+pub(crate) fn quick_begin(set: u32, site: &'static Site, id: u64) -> bool {
+    alone!(set, quick_begin(site, id))
+}
+
+#[inline(always)]
+pub(crate) fn ends_quickly(set: u32, site: &'static Site) -> bool {
+    set.is_power_of_two() && alone!(set, ends_quickly(site))
 }
 
 #[inline(always)]
 pub(crate) fn quick_end(set: u32, site: &'static Site, id: u64) {
-    match set {
-        slot::ITT => ITT.quick_end(site),
-        slot::NVTX => NVTX.quick_end(site),
-        slot::TRACE => TRACE.quick_end(site),
-        slot::SUMMARY => SUMMARY.quick_end(site),
-        slot::USDT => USDT.quick_end_of(site, id),
-        _ => {}
-    }
+    alone!(set, quick_end(site, id));
 }
 
 pub(crate) fn after_fork() {
@@ -190,6 +191,15 @@ pub(crate) fn summary_so_far() -> Option<crate::summary::Summary> {
     return (!crate::gate::is_abandoned()).then(summary::sum)?;
     #[cfg(not(any(unix, windows)))]
     None
+}
+
+/// False until a test first captures.
+#[inline(always)]
+pub(crate) fn may_capture() -> bool {
+    #[cfg(feature = "testing")]
+    return capture::EVER.load(std::sync::atomic::Ordering::Relaxed);
+    #[cfg(not(feature = "testing"))]
+    false
 }
 
 /// The capture's bit if a test is capturing this annotation, and otherwise nothing.

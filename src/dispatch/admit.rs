@@ -42,28 +42,31 @@ pub(super) fn admit(site: &'static Site, level: Level, capture: Option<u64>) -> 
 
 #[inline(never)]
 fn ask(site: &'static Site, level: Level, capture: Option<u64>) -> u32 {
-    let set = match (WORDS.listening(), site.resolved_yet()) {
-        (0, _) => 0,
-        (listening, Some(site)) if listening != ASK => {
-            if site.level.admits(level) {
-                listening
-            } else {
-                0
-            }
-        }
-        _ => first_ask(site, level),
-    };
-    set | backends::capturing(capture, level)
+    ask_quickly(site, level).unwrap_or_else(|| ask_slowly(site, level, capture))
+}
+
+/// Asks the site's domain. `None` before the site's first use, and once a test has captured.
+#[inline(always)]
+pub(super) fn ask_quickly(site: &'static Site, level: Level) -> Option<u32> {
+    let (listening, site) = (WORDS.listening(), site.resolved_yet()?);
+    if listening == ASK || backends::may_capture() {
+        return None;
+    }
+    Some(if site.level.admits(level) { listening } else { 0 })
 }
 
 #[cold]
 #[inline(never)]
-fn first_ask(site: &'static Site, level: Level) -> u32 {
-    if busy::is_busy() {
-        tally::REENTRANT.add();
-        return 0;
+fn ask_slowly(site: &'static Site, level: Level, capture: Option<u64>) -> u32 {
+    let mut listening = WORDS.listening();
+    if listening == ASK || listening != 0 && site.resolved_yet().is_none() {
+        if busy::is_busy() {
+            tally::REENTRANT.add();
+            return backends::capturing(capture, level);
+        }
+        selection::start();
+        listening = WORDS.listening() & !ASK;
     }
-    selection::start();
-    let listening = WORDS.listening() & !ASK;
-    if listening != 0 && site.resolved().level.admits(level) { listening } else { 0 }
+    let admitted = listening != 0 && site.resolved().level.admits(level);
+    backends::capturing(capture, level) | if admitted { listening } else { 0 }
 }

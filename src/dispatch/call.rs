@@ -3,7 +3,7 @@
 use super::admit::admit;
 use super::arg::Arg;
 use super::frame::Detail;
-use super::label::{Name, PLAIN};
+use super::label::{Name, PLAIN, Room};
 use super::thread::{self, Thread};
 use crate::registry::slots;
 use crate::{Event, Level, Number, Site, tally};
@@ -25,17 +25,14 @@ impl<'a> Call<'a> {
         Call { site, level, color: None, name, args: &[] }
     }
 
-    /// The name, if it is constant and the call has nothing else.
+    /// Whether its site and level say all there is to say.
     #[inline(always)]
-    pub(super) fn plain_name(&self) -> Option<&'static str> {
-        match self {
-            Call { name: Name::Constant(name), color: None, args: [], .. } => Some(name),
-            _ => None,
-        }
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self, Call { name: Name::Written, color: None, args: [], .. })
     }
 
     /// If the annotation fires, formats it and then gives `deliver` the backends and the details.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fire<R>(
         &self,
         deliver: impl FnOnce(&mut Thread, u32, Option<Box<Detail>>) -> R,
@@ -48,15 +45,19 @@ impl<'a> Call<'a> {
             tally::REENTRANT.add();
             return None;
         }
-        if let Name::Constant(name) = self.name {
-            self.site.set_constant_name(name);
+        match self.name {
+            Name::Written => self.site.set_constant_name(None),
+            Name::Constant(name) => self.site.set_constant_name(Some(name)),
+            Name::Text(_) | Name::Format(_) => {}
         }
         let mut detail = None;
-        if self.plain_name().is_none() {
-            let detail = detail.insert(thread::with(Thread::new_detail)?);
-            detail.label.fill(self.name, self.color, self.args);
+        if !self.is_plain() {
+            detail.insert(thread::take_detail()?).label.fill(self.name, self.color, self.args);
         }
-        thread::with(|thread| deliver(thread, set, detail))
+        thread::with(
+            #[inline(always)]
+            |thread| deliver(thread, set, detail),
+        )
     }
 
     /// A mark or, with a value, a counter's sample.
@@ -65,13 +66,14 @@ impl<'a> Call<'a> {
         self.fire(|thread, set, detail| {
             thread.introduce(set);
             let label = detail.as_ref().map_or(&PLAIN, |detail| &detail.label);
-            label.fields.lend(|fields| {
-                let event = Event { fields, ..label.event(self.site, self.level) };
-                slots::call(set, |_, backend| match value {
-                    None => backend.mark(&event),
-                    Some(value) => backend.counter(&event, value),
-                });
+            let mut room = Room::new();
+            let fields = label.fields.lend(&mut room);
+            let event = Event { fields, ..label.event(self.site, self.level) };
+            slots::call(set, |_, backend| match value {
+                None => backend.mark(&event),
+                Some(value) => backend.counter(&event, value),
             });
+            drop(room);
             thread.recycle(detail);
         });
     }

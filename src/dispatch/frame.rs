@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::label::{Fields, Label, PLAIN};
+use super::label::{Fields, Label, PLAIN, Room};
 use super::share::Context;
 use crate::event::Step;
 use crate::registry::slots;
-use crate::{End, Event, Level, Site};
+use crate::{End, Event, Level, Site, backends};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -26,7 +26,7 @@ pub(super) struct Frame {
     pub set: u32,
     pub level: Level,
     pub kind: Kind,
-    /// Begun by a quick path, and still without details: the same path can end it.
+    /// Its backend's `quick_end` can end it.
     pub quick: bool,
     pub detail: Option<Box<Detail>>,
 }
@@ -48,7 +48,7 @@ pub(super) struct Detail {
 }
 
 impl Detail {
-    #[inline]
+    #[inline(always)]
     pub(super) fn clear(&mut self) {
         self.label.clear();
         self.late.clear();
@@ -92,39 +92,42 @@ impl Frame {
             .unwrap_or(self.key)
     }
 
-    #[inline]
-    pub(super) fn send_begin(&self) {
+    #[inline(always)]
+    pub(super) fn send_begin(&mut self) {
         let (label, id) = (self.label(), self.id());
-        label.fields.lend(|fields| {
-            let event = Event {
-                fields,
-                id,
-                continuation: id != self.key,
-                origin: self.share().map(|context| &context.origin),
-                capture: self.detail.as_ref().and_then(|detail| detail.capture),
-                ..label.event(self.site, self.level)
-            };
-            slots::call(self.set, |_, backend| backend.range_push(&event));
-        });
+        let mut room = Room::new();
+        let fields = label.fields.lend(&mut room);
+        let event = Event {
+            fields,
+            id,
+            continuation: id != self.key,
+            origin: self.share().map(|context| &context.origin),
+            capture: self.detail.as_ref().and_then(|detail| detail.capture),
+            ..label.event(self.site, self.level)
+        };
+        slots::call(self.set, |_, backend| backend.range_push(&event));
+        drop(room);
+        // A continuation may have late fields from before.
+        self.quick = id == self.key && backends::ends_quickly(self.set, self.site);
     }
 
     /// An interrupted task keeps its late fields for its real end.
-    #[inline]
+    #[inline(never)]
     pub(super) fn send_end(&self, interrupted: bool) {
         if self.set == 0 {
             return;
         }
         let late = self.detail.as_ref().filter(|_| !interrupted).map(|detail| &detail.late);
-        late.unwrap_or(&PLAIN.fields).lend(|fields| {
-            let end = self.label().end(self.site, self.level, self.id());
-            let end = End { fields, interrupted, ..end };
-            slots::call(self.set, |_, backend| backend.range_pop(&end));
-        });
+        let mut room = Room::new();
+        let fields = late.unwrap_or(&PLAIN.fields).lend(&mut room);
+        let end = self.label().end(self.site, self.level, self.id());
+        let end = End { fields, interrupted, ..end };
+        slots::call(self.set, |_, backend| backend.range_pop(&end));
     }
 }
 
 impl Label {
-    #[inline]
+    #[inline(always)]
     pub(super) fn end<'a>(&'a self, site: &'static Site, level: Level, id: u64) -> End<'a> {
         End { id, began_with_fields: !self.fields.is_empty(), ..End::new(&self.event(site, level)) }
     }

@@ -44,7 +44,7 @@ impl Kept {
         if set == 0 {
             return 0;
         }
-        site.set_constant_name(site.format());
+        site.set_constant_name(None);
         let key = thread::with(|thread| {
             let detail = kept.map(|kept| {
                 let mut detail = thread.new_detail();

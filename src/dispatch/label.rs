@@ -7,6 +7,8 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use smallvec::SmallVec;
+
 use super::arg::{Arg, Raw};
 use crate::busy::Busy;
 use crate::{Event, Field, Level, Site, Value, text};
@@ -14,16 +16,23 @@ use crate::{Event, Field, Level, Site, Value, text};
 /// A name as it arrives.
 #[derive(Clone, Copy)]
 pub(crate) enum Name<'a> {
-    /// The same whenever its site fires.
+    /// The site's format string as it stands, or its function's name.
+    Written,
+    /// Something else that is the same whenever its site fires.
     Constant(&'static str),
     Text(&'a str),
     Format(fmt::Arguments<'a>),
 }
 
 impl<'a> Name<'a> {
+    /// The optimiser decides this, and then a plain call has no argument but its site.
     #[inline(always)]
-    pub(crate) fn of(name: fmt::Arguments<'a>) -> Self {
-        name.as_str().map_or(Name::Format(name), Name::Constant)
+    pub(crate) fn of(name: fmt::Arguments<'a>, format: &str) -> Self {
+        match name.as_str() {
+            Some(constant) if constant == format => Name::Written,
+            Some(constant) => Name::Constant(constant),
+            None => Name::Format(name),
+        }
     }
 }
 
@@ -39,12 +48,12 @@ pub(crate) struct Label {
 pub(super) static PLAIN: Label = Label { name: String::new(), color: None, fields: Fields::NONE };
 
 impl Label {
-    #[inline]
+    #[inline(always)]
     pub(super) fn fill(&mut self, name: Name<'_>, color: Option<u32>, args: &[Arg<'_>]) {
         self.color = color.map(|rgb| rgb & 0xff_ffff);
         match name {
-            Name::Constant(_) => {}
-            Name::Text(text) => drop(Sink::after(&mut self.name).write_str(text)),
+            Name::Written | Name::Constant(_) => {}
+            Name::Text(text) => drop(Sink::after(&mut self.name).copy(text)),
             Name::Format(format) => drop(Sink::after(&mut self.name).format(format)),
         }
         if !args.is_empty() {
@@ -65,12 +74,13 @@ impl Label {
     }
 
     /// The event without its fields, which [`Fields::lend`] has.
-    #[inline]
+    #[inline(always)]
     pub(super) fn event<'a>(&'a self, site: &'static Site, level: Level) -> Event<'a> {
-        let static_name = site.constant_name();
+        let resolved = site.resolved();
+        let static_name = resolved.constant_name();
         Event {
             static_name,
-            domain: site.resolved().domain,
+            domain: resolved.domain,
             level,
             color: self.color,
             site: site.shown(),
@@ -115,7 +125,7 @@ impl Fields {
             let stored = match *raw {
                 Raw::Value(Value::Number(number)) => Stored::Value(Value::Number(number)),
                 Raw::Value(Value::Bool(flag)) => Stored::Value(Value::Bool(flag)),
-                Raw::Value(Value::Text(text)) => Stored::Text(sink.format(format_args!("{text}"))),
+                Raw::Value(Value::Text(text)) => Stored::Text(sink.copy(text)),
                 Raw::Display(value) => Stored::Text(sink.format(format_args!("{value}"))),
                 Raw::Debug(value) => Stored::Text(sink.format(format_args!("{value:?}"))),
             };
@@ -133,6 +143,7 @@ impl Fields {
         self.extend(&args);
     }
 
+    #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&'static str, Value<'_>)> {
         self.entries.iter().map(|(key, stored)| match stored {
             Stored::Value(value) => (*key, *value),
@@ -140,57 +151,74 @@ impl Fields {
         })
     }
 
-    /// Lends the fields as backends take them. A few need no allocation.
-    #[inline]
-    pub(super) fn lend<R>(&self, borrower: impl FnOnce(&[Field<'_>]) -> R) -> R {
-        const FEW: usize = 6;
-        let (mut few, many): ([_; FEW], Vec<_>);
-        let fields = self.iter().map(|(key, value)| Field::new(key, value));
-        borrower(match self.entries.len() {
-            0 => &[],
-            count @ ..=FEW => {
-                few = [Field::new("", false); FEW];
-                few.iter_mut().zip(fields).for_each(|(place, field)| *place = field);
-                &few[..count]
-            }
-            _ => {
-                many = fields.collect();
-                &many
-            }
-        })
+    /// The fields as backends take them.
+    #[inline(always)]
+    pub(super) fn lend<'a, 'b>(&'a self, room: &'b mut Room<'a>) -> &'b [Field<'a>] {
+        #[inline(never)]
+        fn fill<'a>(fields: &'a Fields, room: &mut Room<'a>) {
+            fields.iter().for_each(|(key, value)| room.push(Field::new(key, value)));
+        }
+
+        if self.is_empty() {
+            return &[];
+        }
+        fill(self, room);
+        room
     }
 }
+
+/// Where lent fields are laid out. A few need no allocation.
+pub(super) type Room<'a> = SmallVec<[Field<'a>; 8]>;
 
 /// Appends one cleaned piece of text to a buffer. At the limit it fails, which stops the formatting.
 struct Sink<'a> {
     buffer: &'a mut String,
+    start: usize,
     limit: usize,
 }
 
 impl<'a> Sink<'a> {
     #[inline]
     fn after(buffer: &'a mut String) -> Self {
-        Sink { limit: buffer.len() + text::MAX_LEN, buffer }
+        Sink { start: buffer.len(), limit: buffer.len() + text::MAX_LEN, buffer }
+    }
+
+    #[inline]
+    fn copy(mut self, text: &str) -> Range<usize> {
+        let _ = self.write_str(text);
+        self.finish()
     }
 
     /// A `Display` that fails or panics leaves what it had written: unprofiled, it would not have run.
     #[inline]
     fn format(mut self, format: fmt::Arguments<'_>) -> Range<usize> {
-        let start = self.buffer.len();
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.write_fmt(format))) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| fmt::write(&mut self, format))) {
             std::mem::forget(payload);
         }
-        start..self.buffer.len()
+        self.finish()
+    }
+
+    #[inline(always)]
+    fn finish(self) -> Range<usize> {
+        #[cold]
+        fn clean(buffer: &mut String, start: usize) {
+            let _busy = Busy::enter();
+            let piece = buffer.split_off(start);
+            buffer.push_str(&text::clean(&piece, text::MAX_LEN));
+        }
+
+        if text::has_nul(&self.buffer.as_bytes()[self.start..]) {
+            clean(self.buffer, self.start);
+        }
+        self.start..self.buffer.len()
     }
 
     #[cold]
-    fn grow_or_clean(&mut self, piece: &str) -> fmt::Result {
+    fn grow_or_cut(&mut self, piece: &str) -> fmt::Result {
         let _busy = Busy::enter();
-        let room = self.limit - self.buffer.len();
-        // One character more than fits shows whether anything is cut.
-        let whole = text::clean(piece, room + 8);
-        self.buffer.push_str(text::cut(&whole, room));
-        if whole.len() > room {
+        let kept = text::cut(piece, self.limit - self.buffer.len());
+        self.buffer.push_str(kept);
+        if kept.len() < piece.len() {
             self.limit = self.buffer.len();
             return Err(fmt::Error);
         }
@@ -201,9 +229,9 @@ impl<'a> Sink<'a> {
 impl Write for Sink<'_> {
     #[inline]
     fn write_str(&mut self, piece: &str) -> fmt::Result {
-        let end = self.buffer.len() + piece.len();
-        if end > self.limit.min(self.buffer.capacity()) || piece.as_bytes().contains(&0) {
-            return self.grow_or_clean(piece);
+        let len = self.buffer.len();
+        if piece.len() > self.buffer.capacity() - len || len + piece.len() > self.limit {
+            return self.grow_or_cut(piece);
         }
         self.buffer.push_str(piece);
         Ok(())

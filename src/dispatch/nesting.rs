@@ -4,14 +4,14 @@
 
 use super::frame::{Detail, Frame, Kind};
 use super::thread::Thread;
-use crate::{Level, Site, tally};
+use crate::{Level, Site, backends, tally};
 
 /// Past this many open ranges on a thread, more are skipped.
-const MAX_DEPTH: usize = 8192;
+pub(super) const MAX_DEPTH: usize = 8192;
 
 impl Thread {
     /// Begins a range for the backends in `set`, and returns its key: 0 if it was too deep.
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(
         &mut self,
         kind: Kind,
@@ -28,16 +28,11 @@ impl Thread {
         key
     }
 
-    #[inline]
-    fn open(&mut self, frame: Frame) {
+    #[inline(always)]
+    fn open(&mut self, mut frame: Frame) {
         if frame.set != 0 {
             self.introduce(frame.set);
             frame.send_begin();
-        }
-        if self.stack.len() + 1 >= self.stack.capacity() {
-            // The quick paths stop one short of the capacity, and so never pass the limit.
-            let room = (MAX_DEPTH + 1).saturating_sub(self.stack.len());
-            self.stack.reserve_exact(self.stack.len().max(16).min(room));
         }
         self.stack.push(frame);
     }
@@ -74,12 +69,16 @@ impl Thread {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, index: usize) {
         if index + 1 < self.stack.len() {
             self.close_from_below(index);
         } else if let Some(frame) = self.stack.pop() {
-            frame.send_end(false);
+            if frame.quick {
+                backends::quick_end(frame.set, frame.site, frame.key);
+            } else {
+                frame.send_end(false);
+            }
             self.recycle(frame.detail);
         }
     }

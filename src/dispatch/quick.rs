@@ -2,6 +2,7 @@
 //! the site and the thread before. Anything else makes these decline, with nothing changed.
 
 use super::frame::{Frame, Kind};
+use super::nesting::MAX_DEPTH;
 use super::thread::{self, ID_BLOCK, Thread};
 use crate::{Level, Site, backends};
 
@@ -12,28 +13,33 @@ pub(super) fn begin(kind: Kind, site: &'static Site, level: Level, set: u32) -> 
         #[inline(always)]
         |thread| {
             let key = thread.next_id;
-            if set != thread.ready || key % ID_BLOCK == 0 || !has_room(thread) {
+            if set != thread.alone || key % ID_BLOCK == 0 {
                 return None;
             }
-            let commit = || {
-                thread.next_id = key + 1;
-                push(thread, Frame { key, site, set, level, kind, quick: true, detail: None });
-            };
-            backends::quick_begin(set, site, key, commit).then_some(key)
+            // Pushed first, so that little has to be kept across the tool's call.
+            push(thread, Frame { key, site, set, level, kind, quick: true, detail: None })?;
+            thread.next_id = key + 1;
+            if backends::quick_begin(set, site, key) {
+                return Some(key);
+            }
+            thread.next_id = key;
+            pop(thread);
+            None
         },
     )
 }
 
-/// Ends the innermost range, if `is_it` and it was begun here.
+/// Ends the innermost range, if `is_it`.
 #[inline(always)]
 pub(super) fn end(is_it: impl FnOnce(&Frame) -> bool) -> Option<()> {
     thread::quickly(
         #[inline(always)]
         |thread| {
-            let &Frame { key, set, site, .. } =
-                thread.stack.last().filter(|top| top.quick && is_it(top))?;
-            // A quick frame owns nothing.
-            std::mem::forget(thread.stack.pop());
+            let top @ &Frame { key, set, site, .. } = thread.stack.last()?;
+            if !(is_it(top) && top.quick && top.detail.is_none()) {
+                return None;
+            }
+            pop(thread);
             backends::quick_end(set, site, key);
             Some(())
         },
@@ -43,21 +49,22 @@ pub(super) fn end(is_it: impl FnOnce(&Frame) -> bool) -> Option<()> {
 /// Notes a push that was filtered out, so that its pop finds it.
 #[inline(always)]
 pub(super) fn push_filtered() -> Option<()> {
-    let frame = || Frame { quick: true, ..Frame::silent(Kind::Push, 0) };
-    thread::quickly(|thread| has_room(thread).then(|| push(thread, frame())))
+    thread::quickly(|thread| push(thread, Frame { quick: true, ..Frame::silent(Kind::Push, 0) }))
 }
 
+/// Never grows the stack, or passes the depth limit.
 #[inline(always)]
-fn has_room(thread: &Thread) -> bool {
-    thread.stack.len() + 1 < thread.stack.capacity()
-}
-
-/// `Vec::push` without its code to grow, which would cost the callers registers.
-#[inline(always)]
-fn push(thread: &mut Thread, frame: Frame) {
-    if thread.stack.len() < thread.stack.capacity() {
-        thread.stack.push(frame);
-    } else {
-        std::mem::forget(frame);
+fn push(thread: &mut Thread, frame: Frame) -> Option<()> {
+    let (frame, stack) = (std::mem::ManuallyDrop::new(frame), &mut thread.stack);
+    if stack.len() >= stack.capacity() || stack.len() >= MAX_DEPTH {
+        return None;
     }
+    stack.push(std::mem::ManuallyDrop::into_inner(frame));
+    Some(())
+}
+
+/// Takes off a frame that owns nothing.
+#[inline(always)]
+fn pop(thread: &mut Thread) {
+    std::mem::forget(thread.stack.pop());
 }

@@ -1,6 +1,6 @@
 //! Tasks, pushes and pops: tries the quick path, and otherwise takes the general one.
 
-use super::admit::{admit, unlikely};
+use super::admit::{ask_quickly, unlikely};
 use super::arg::Arg;
 use super::call::Call;
 use super::deferred::{self, Deferred};
@@ -14,53 +14,75 @@ use crate::{Level, Site};
 /// Returns the task's key, or 0 if it did not fire.
 #[inline(always)]
 pub(crate) fn begin_task(call: Call<'_>) -> u64 {
-    match call.plain_name() {
-        Some(name) => begin_plain_task(call.site, call.level, name),
-        None => begin(Kind::Task, &call),
+    match call.level {
+        Level::Low if call.is_plain() => begin_low_task(call.site),
+        Level::High if call.is_plain() => begin_high_task(call.site),
+        _ => begin(Kind::Task, &call),
     }
 }
 
 #[inline(always)]
 pub(crate) fn push(call: Call<'_>) {
-    match call.plain_name() {
-        Some(name) => push_plain(call.site, call.level, name),
-        None => drop(begin(Kind::Push, &call)),
+    if call.is_plain() {
+        push_plain(call.site, call.level);
+    } else {
+        begin(Kind::Push, &call);
     }
 }
 
 #[inline(never)]
-fn begin_plain_task(site: &'static Site, level: Level, name: &'static str) -> u64 {
-    quick::begin(Kind::Task, site, level, WORDS.word(level as usize))
-        .unwrap_or_else(|| begin_plain(site, level, name, Kind::Task))
+fn begin_low_task(site: &'static Site) -> u64 {
+    begin_plain(site, Level::Low, Kind::Task)
 }
 
 #[inline(never)]
-fn push_plain(site: &'static Site, level: Level, name: &'static str) {
-    if quick::begin(Kind::Push, site, level, WORDS.word(level as usize)).is_none() {
-        begin_plain(site, level, name, Kind::Push);
-    }
+fn begin_high_task(site: &'static Site) -> u64 {
+    begin_plain(site, Level::High, Kind::Task)
 }
 
-/// Where domains have levels of their own, the quick path gets a second try with the answer.
 #[inline(never)]
-fn begin_plain(site: &'static Site, level: Level, name: &'static str, kind: Kind) -> u64 {
-    if WORDS.word(level as usize) == ASK {
-        match admit(site, level, None) {
-            0 => return filtered(kind),
-            set => {
-                if let Some(key) = quick::begin(kind, site, level, set) {
-                    return key;
-                }
-            }
+fn push_plain(site: &'static Site, level: Level) {
+    begin_plain(site, level, Kind::Push);
+}
+
+#[inline(always)]
+fn begin_plain(site: &'static Site, level: Level, kind: Kind) -> u64 {
+    /// Where domains have levels of their own, the quick path gets its try after the answer.
+    #[inline(never)]
+    fn asking(site: &'static Site, level: Level, kind: Kind) -> u64 {
+        match ask_quickly(site, level) {
+            Some(0) => filtered(kind),
+            set => admitted(site, level, kind, set),
         }
     }
-    begin(kind, &Call::new(site, level, Name::Constant(name)))
+
+    #[inline(never)]
+    fn admitted(site: &'static Site, level: Level, kind: Kind, set: Option<u32>) -> u64 {
+        let key = set.and_then(|set| quick::begin(kind, site, level, set));
+        key.unwrap_or_else(|| slowly(site, level, kind))
+    }
+
+    #[inline(never)]
+    fn slowly(site: &'static Site, level: Level, kind: Kind) -> u64 {
+        begin(kind, &Call::new(site, level, Name::Written))
+    }
+
+    match WORDS.word(level as usize) {
+        ASK => asking(site, level, kind),
+        set => match quick::begin(kind, site, level, set) {
+            Some(key) => key,
+            None => slowly(site, level, kind),
+        },
+    }
 }
 
 #[inline(never)]
 fn begin(kind: Kind, call: &Call<'_>) -> u64 {
-    call.fire(|thread, set, detail| thread.begin(kind, (call.site, call.level, set), detail))
-        .unwrap_or_else(|| filtered(kind))
+    let key = call.fire(
+        #[inline(always)]
+        |thread, set, detail| thread.begin(kind, (call.site, call.level, set), detail),
+    );
+    key.unwrap_or_else(|| filtered(kind))
 }
 
 #[inline]
@@ -106,10 +128,11 @@ pub fn push_filtered() {
     }
 }
 
+/// It never unwinds. Saying so, through its ABI, spares each guard the code for when it would.
 #[inline(never)]
-pub(crate) fn end_task(key: u64) {
+pub(crate) extern "C" fn end_task(key: u64) {
     #[inline(never)]
-    fn slowly(key: u64) {
+    extern "C" fn slowly(key: u64) {
         if thread::with(|thread| thread.end_task(key)).is_none() && thread::is_inside() {
             deferred::defer(Deferred::Task(key));
         }
@@ -137,7 +160,7 @@ pub(crate) fn pop() {
 /// Adds fields to an open task, for its end to carry.
 #[inline(never)]
 pub(crate) fn record(key: u64, args: &[Arg<'_>]) {
-    let Some(mut scratch) = thread::with(Thread::new_detail) else { return };
+    let Some(mut scratch) = thread::take_detail() else { return };
     scratch.late.extend(args);
     thread::with(|thread| {
         if let Some(index) = thread.find_task(key) {

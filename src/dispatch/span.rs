@@ -1,11 +1,13 @@
 //! Spans, which belong to no thread's stack, and the tasks that stand for their polls.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::admit::admit;
 use super::arg::Arg;
 use super::call::Call;
 use super::deferred::{self, Deferred};
 use super::frame::{Frame, Kind};
-use super::label::{Fields, Label};
+use super::label::{Fields, Label, Room};
 use super::thread;
 use crate::busy::Busy;
 use crate::registry::slots;
@@ -21,7 +23,7 @@ pub(crate) struct Open {
     label: Label,
     late: Fields,
     /// What `span_begin` returned, for each backend of the set in order.
-    tokens: Vec<u64>,
+    tokens: SmallVec<[u64; 2]>,
     capture: u64,
     /// The ranges that its future had open when it returned `Pending`.
     suspended: Vec<Frame>,
@@ -35,13 +37,12 @@ impl Open {
             let Call { site, level, .. } = *call;
             let label = detail.as_ref().map(|detail| detail.label.clone()).unwrap_or_default();
             thread.recycle(detail);
-            let (id, mut tokens) = (thread.new_id(), vec![0; set.count_ones() as usize]);
-            label.fields.lend(|fields| {
-                let event = Event { fields, id, ..label.event(site, level) };
-                slots::call(set, |slot, backend| {
-                    tokens[rank(set, slot)] = backend.span_begin(&event)
-                });
-            });
+            let (id, mut tokens) = (thread.new_id(), smallvec![0; set.count_ones() as usize]);
+            let mut room = Room::new();
+            let fields = label.fields.lend(&mut room);
+            let event = Event { fields, id, ..label.event(site, level) };
+            slots::call(set, |slot, backend| tokens[rank(set, slot)] = backend.span_begin(&event));
+            drop(room);
             let capture = if set & slot::CAPTURE == 0 { 0 } else { backends::current_capture() };
             let (late, suspended) = (Fields::NONE, Vec::new());
             Box::new(Open { site, level, id, set, label, late, tokens, capture, suspended })
@@ -54,11 +55,12 @@ impl Open {
             return deferred::defer(Deferred::Span(self));
         }
         let _busy = Busy::enter();
-        self.late.lend(|fields| {
-            let end = End { fields, ..self.label.end(self.site, self.level, self.id) };
-            let token = |slot| self.tokens[rank(self.set, slot)];
-            slots::call(self.set, |slot, backend| backend.span_end(&end, token(slot)));
-        });
+        let mut room = Room::new();
+        let fields = self.late.lend(&mut room);
+        let end = End { fields, ..self.label.end(self.site, self.level, self.id) };
+        let token = |slot| self.tokens[rank(self.set, slot)];
+        slots::call(self.set, |slot, backend| backend.span_end(&end, token(slot)));
+        drop(room);
         drop(self);
     }
 

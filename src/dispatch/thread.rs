@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::frame::{Detail, Frame};
 use crate::busy::{self, Busy};
 use crate::registry::slots;
-use crate::{slot, sys, text};
+use crate::{local, slot, sys, text};
 
 /// Ids are taken from the process in blocks of this many, so that taking one writes nothing shared.
 pub(super) const ID_BLOCK: u64 = 1 << 20;
@@ -20,8 +20,8 @@ pub(super) struct Thread {
     pub stack: Vec<Frame>,
     /// A multiple of `ID_BLOCK` when a new block is due.
     pub next_id: u64,
-    /// The latest set of backends that fired here. They all know the thread's name.
-    pub ready: u32,
+    /// The backend that fired here last, if it was alone, or else 0. It knows the thread's name.
+    pub alone: u32,
     told: u32,
     life: Life,
     name: Option<Box<str>>,
@@ -44,7 +44,7 @@ thread_local! {
 /// Whether the caller was reached from inside the crate.
 #[inline]
 pub(super) fn is_inside() -> bool {
-    busy::is_busy() || THREAD.with(|thread| thread.try_borrow_mut().is_err())
+    quickly(|_| Some(())).is_none()
 }
 
 /// Lends the state to code that allocates nothing and calls no user's code.
@@ -53,23 +53,39 @@ pub(super) fn quickly<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Option<
     if busy::is_busy() {
         return None;
     }
-    THREAD.with(
+    local::with(
+        &THREAD,
         #[inline(always)]
         |thread| work(&mut *thread.try_borrow_mut().ok()?),
     )
 }
 
 /// Lends the state, and makes the thread busy. `None` from inside the crate, or after the thread's end.
-#[inline]
+#[inline(always)]
 pub(super) fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     if busy::is_busy() {
         return None;
     }
     let _busy = Busy::enter();
-    THREAD.with(|thread| {
-        let thread = &mut *thread.try_borrow_mut().ok()?;
-        (thread.life == Life::Alive || thread.be_born()).then(|| work(thread))
-    })
+    local::with(
+        &THREAD,
+        #[inline(always)]
+        |thread| {
+            let thread = &mut *thread.try_borrow_mut().ok()?;
+            if thread.life == Life::Alive || thread.be_born() { Some(work(thread)) } else { None }
+        },
+    )
+}
+
+/// An empty detail, to be filled with nothing borrowed. `None` where [`with`] gives that.
+#[inline(always)]
+pub(super) fn take_detail() -> Option<Box<Detail>> {
+    #[cold]
+    fn allocate() -> Option<Box<Detail>> {
+        with(Thread::new_detail)
+    }
+
+    quickly(|thread| thread.spare.pop()).or_else(allocate)
 }
 
 impl Thread {
@@ -77,7 +93,7 @@ impl Thread {
         Thread {
             stack: Vec::new(),
             next_id: 0,
-            ready: 0,
+            alone: 0,
             told: 0,
             life,
             name: None,
@@ -111,7 +127,7 @@ impl Thread {
         self.spare.pop().unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn recycle(&mut self, detail: Option<Box<Detail>>) {
         if let Some(mut detail) = detail.filter(|_| self.spare.len() < 64) {
             detail.clear();
@@ -125,12 +141,12 @@ impl Thread {
         if set & !self.told != 0 {
             self.tell_name(set & !self.told);
         }
-        self.ready = set;
+        self.alone = if set.is_power_of_two() { set } else { 0 };
     }
 
     pub(super) fn rename(&mut self, name: &str, on: u32) {
         self.name = Some(text::clean(name, text::MAX_LEN).into());
-        (self.told, self.ready) = (0, 0);
+        (self.told, self.alone) = (0, 0);
         self.tell_name(on);
     }
 

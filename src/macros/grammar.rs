@@ -141,7 +141,10 @@ macro_rules! __annotation {
             $crate::__private::Naming::Format($format), $exact, $data
         )
     };
-    (@gate $op:ident $l:tt $d:tt $c:tt [$($name:tt)*] $naming:expr, $exact:expr, $data:expr) => {{
+    (
+        @gate $op:ident $l:tt $d:tt $c:tt [$format:expr $(, $($args:tt)*)?]
+        $naming:expr, $exact:expr, $data:expr
+    ) => {{
         let __rangemark_level = $crate::__annotation!(@level $l);
         let __rangemark_site = || $crate::__annotation!(@site $d $naming);
         if $crate::__private::COMPILED_IN
@@ -151,7 +154,7 @@ macro_rules! __annotation {
                 __rangemark_site(),
                 __rangemark_level,
                 $crate::__annotation!(@some $c),
-                ::core::format_args!($($name)*),
+                (::core::format_args!($format $(, $($args)*)?), $format),
                 $data,
             )
         } else {

@@ -88,7 +88,7 @@ pub(super) fn panicked() -> u32 {
 }
 
 /// Calls each backend of the set, with its slot. The caller has made the thread busy.
-#[inline]
+#[inline(always)]
 pub(crate) fn call(set: u32, mut method: impl FnMut(usize, &dyn ProfilerStubs)) {
     for slot in slot::each(set & !MUTED.load(Relaxed)) {
         let Some(backend) = backend(slot) else { continue };

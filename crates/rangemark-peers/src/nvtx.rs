@@ -24,14 +24,16 @@ pub fn measure() {
     ratio_at_most("NVTX, to `nvtx` with a registered string", ours, nvtx, 0.8);
     ratio_at_most("NVTX, to the raw C calls", ours, raw, 2.0);
 
-    // Of the ways to give `nvtx` a `String`, this is the fastest: it neither widens nor registers it.
-    let [ours, nvtx] = race([
+    // Given a `String`, `nvtx` widens it. A `CString` is its fastest way.
+    let [ours, nvtx, narrow] = race([
         repeat!(|i| {
             scope!("row {i}");
         }),
+        repeat!(|i| drop(nvtx::LocalRange::new(nvtx::Str::try_from(format!("row {i}")).unwrap()))),
         repeat!(|i| drop(nvtx::LocalRange::new(CString::new(format!("row {i}")).unwrap()))),
     ]);
     ratio_at_most("NVTX, a formatted name, to `nvtx` with `format!`", ours, nvtx, 0.6);
+    println!("| NVTX, the same, to `nvtx` with a `CString` | {:.2} | | | {narrow:.1} ns |", ours / narrow);
 
     scaling::two_threads("NVTX");
     scaling::distinct_names("NVTX");

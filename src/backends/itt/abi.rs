@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_long, c_ulong, c_void};
+use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -109,6 +110,21 @@ impl Cached<'_> {
         NonNull::new(self.0.name.load(Acquire)).map(Text)
     }
 
+    /// Begins a task with a number other than 0, if both handles are here and the domain is enabled.
+    #[inline(always)]
+    pub(super) fn begin(&self, task: u64) -> bool {
+        let (Some(name), Some(domain)) = (self.name(), self.domain()) else { return false };
+        let Some(begin) = function!(itt::__itt_task_begin_ptr__3_0) else { return false };
+        // SAFETY: the handles came from this collector, and `function!` has seen that it is open.
+        unsafe {
+            let is_enabled = domain.flags() != 0;
+            if is_enabled {
+                begin(domain.raw(), own_id(task), NULL_ID, name.raw());
+            }
+            is_enabled
+        }
+    }
+
     pub(super) fn set_domain(&self, domain: Domain) {
         self.0.domain.store(domain.0.as_ptr(), Release);
     }
@@ -118,12 +134,27 @@ impl Cached<'_> {
     }
 }
 
-/// 0 is ITT's null id. The address keeps other ids apart from those of any other ITT user in the
-/// process, a second copy of this crate included.
+const NULL_ID: itt::__itt_id = itt::__itt_id { d1: 0, d2: 0, d3: 0 };
+
 #[inline(always)]
 fn id(number: u64) -> itt::__itt_id {
-    let owner = if number == 0 { 0 } else { (&raw const OPEN).addr() as u64 };
-    itt::__itt_id { d1: owner, d2: number, d3: 0 }
+    if number == 0 { NULL_ID } else { own_id(number) }
+}
+
+/// The address keeps our ids apart from those of any other ITT user in the process, a second copy
+/// of this crate included.
+#[inline(always)]
+#[allow(unused_mut)]
+fn own_id(number: u64) -> itt::__itt_id {
+    let mut id = itt::__itt_id { d1: (&raw const OPEN).addr() as u64, d2: number, d3: 0 };
+    // A call copies `d1` and `d2` with one load, which stalls unless one store wrote them.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and the id begins with those two words.
+    unsafe {
+        let both = std::arch::x86_64::_mm_set_epi64x(id.d2 as i64, id.d1 as i64);
+        std::arch::x86_64::_mm_storeu_si128((&raw mut id).cast(), both);
+    }
+    id
 }
 
 /// ITT's type for the number, and its bytes.
@@ -167,8 +198,16 @@ impl Domain {
     /// Whether the domain's `flags` let it through. The collector may change them at any time.
     #[inline(always)]
     pub(super) fn is_enabled(self) -> bool {
-        // SAFETY: a domain lives until exit.
-        OPEN.load(Acquire) && unsafe { (&raw const (*self.raw()).flags).read_volatile() } != 0
+        // SAFETY: the collector is open.
+        OPEN.load(Acquire) && unsafe { self.flags() } != 0
+    }
+
+    /// # Safety
+    /// `OPEN` is set, so the collector has not freed the domain.
+    #[inline(always)]
+    unsafe fn flags(self) -> c_int {
+        // SAFETY: as the caller says.
+        unsafe { (&raw const (*self.raw()).flags).read_volatile() }
     }
 
     #[inline(always)]
@@ -226,8 +265,9 @@ impl Domain {
         }
     }
 
-    /// The kind that VTune shows in tooltips. `text` runs only if the collector takes it.
-    pub(super) fn add_formatted(self, task: u64, text: impl FnOnce() -> String) {
+    /// The kind that VTune shows in tooltips, up to 255 bytes. `fill` runs only if the collector
+    /// takes it, and writes UTF-8 with no NUL until it runs out of room.
+    pub(super) fn add_formatted(self, task: u64, fill: impl FnOnce(&mut [u8]) -> io::Result<()>) {
         static FORMAT: crate::table::Table<Option<Text>> = crate::table::Table::new(1);
         let nested = function!(itt::__itt_formatted_metadata_add_ptr__3_0).filter(|_| task == 0);
         let overlapped = function!(itt::__itt_formatted_metadata_add_overlapped_ptr__3_0);
@@ -236,11 +276,16 @@ impl Domain {
             return;
         }
         let Some(format) = FORMAT.get_or_make(0, "", || Text::create("%s")) else { return };
-        // SAFETY: the handles came from this collector, and the format takes this one string.
-        with_c_str(&text(), |text| unsafe {
-            nested.inspect(|add| add(self.raw(), format.raw(), text));
-            overlapped.inspect(|add| add(self.raw(), id(task), format.raw(), text));
-        });
+        let mut text = [0; 256];
+        if fill(&mut text[..255]).is_err() {
+            let whole = text.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+            text[whole.min(255)] = 0;
+        }
+        // SAFETY: the handles came from this collector, and the format takes this one C string.
+        unsafe {
+            nested.inspect(|add| add(self.raw(), format.raw(), text.as_ptr()));
+            overlapped.inspect(|add| add(self.raw(), id(task), format.raw(), text.as_ptr()));
+        }
     }
 
     /// A counter for numbers of the same type as `example`.

@@ -4,6 +4,7 @@ mod abi;
 mod muted;
 mod names;
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
@@ -54,7 +55,7 @@ fn begin(event: &Event<'_>, overlapped: u64) -> Option<Domain> {
     Some(domain)
 }
 
-/// Sends fields as typed metadata. VTune's tooltip takes one formatted text per task, of 256 bytes.
+/// Sends fields as typed metadata. VTune's tooltip takes one formatted text per task.
 fn describe<'a>(
     domain: Domain,
     task: u64,
@@ -70,9 +71,19 @@ fn describe<'a>(
         }
     }
     if with_tooltip {
-        domain.add_formatted(task, || {
-            let tooltip = fields.map(Field::to_string).collect::<Vec<_>>().join(", ");
-            text::cut(&tooltip, 255).to_owned()
+        domain.add_formatted(task, |mut room| {
+            for (index, field) in fields.enumerate() {
+                room.write_all(if index == 0 { b"" } else { b", " })?;
+                room.write_all(text::clean(field.key(), room.len() + 8).as_bytes())?;
+                room.write_all(b"=")?;
+                match field.value() {
+                    Value::Text(text) => {
+                        room.write_all(text::clean(text, room.len() + 8).as_bytes())?
+                    }
+                    value => write!(room, "{value}")?,
+                }
+            }
+            Ok(())
         });
     }
 }
@@ -94,19 +105,17 @@ impl BuiltIn for Itt {
     }
 
     #[inline(always)]
-    fn quick_begin(&self, site: &'static Site, id: u64, commit: impl FnOnce()) -> bool {
-        let cached = Cached(&site.cache.itt);
-        let (Some(name), Some(domain)) = (cached.name(), cached.domain()) else { return false };
-        if !domain.is_enabled() {
-            return false;
-        }
-        commit();
-        domain.begin(id, 0, name);
-        true
+    fn quick_begin(&self, site: &'static Site, id: u64) -> bool {
+        Cached(&site.cache.itt).begin(id)
     }
 
     #[inline(always)]
-    fn quick_end(&self, site: &'static Site) {
+    fn ends_quickly(&self, site: &'static Site) -> bool {
+        muted::is_empty() && Cached(&site.cache.itt).domain().is_some()
+    }
+
+    #[inline(always)]
+    fn quick_end(&self, site: &'static Site, _: u64) {
         if let Some(domain) = Cached(&site.cache.itt).domain() {
             domain.end();
         }

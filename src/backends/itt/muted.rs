@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
 use crate::busy::Busy;
+use crate::local;
 
 struct Muted {
     id: u64,
@@ -22,6 +23,14 @@ pub(super) fn push(id: u64) {
     let _busy = Busy::enter();
     INNERMOST
         .with(|innermost| innermost.set(Some(Box::new(Muted { id, outer: innermost.take() }))));
+}
+
+#[inline(always)]
+pub(super) fn is_empty() -> bool {
+    let check = |innermost: &ManuallyDrop<Cell<Option<Box<Muted>>>>| {
+        innermost.take().map(|muted| innermost.set(Some(muted)))
+    };
+    local::with(&INNERMOST, check).is_none()
 }
 
 /// Whether the task that is ending was muted.

@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::abi::{Cached, Counter, Domain, Text};
+use crate::site::{ANONYMOUS, DEFAULT_DOMAIN};
 use crate::table::{Budget, Table};
 use crate::{Event, Number, Site, text};
 
@@ -19,13 +20,17 @@ static RUN_TIME_COUNTERS: Budget = Budget::new(1024);
 
 #[inline]
 pub(super) fn domain(site: Option<&Site>, name: &str) -> Option<Domain> {
-    let cached = site.map(|site| Cached(&site.cache.itt));
-    cached.as_ref().and_then(Cached::domain).or_else(|| {
+    #[cold]
+    fn look_up(cached: Option<Cached<'_>>, name: &str) -> Option<Domain> {
         super::collector().ok()?;
         let domain = DOMAINS.get_or_make(0, name, || Domain::create(name))?;
         cached.inspect(|cached| cached.set_domain(domain));
         Some(domain)
-    })
+    }
+
+    let site = site.or_else(|| (name == DEFAULT_DOMAIN).then_some(&ANONYMOUS));
+    let cached = site.map(|site| Cached(&site.cache.itt));
+    cached.as_ref().and_then(Cached::domain).or_else(|| look_up(cached, name))
 }
 
 /// The handle for the event's name, and whether it is only a stand-in for it.

@@ -80,9 +80,9 @@ impl Cached<'_> {
         NonNull::new(self.0.name.load(Acquire)).map(Registered)
     }
 
-    /// The domain of a site whose name has been found here.
+    /// The domain of a site that has begun a range on this thread, or whose name is here.
     #[inline(always)]
-    pub(super) fn domain_of_name(&self) -> Domain {
+    pub(super) fn domain_in_use(&self) -> Domain {
         Domain(self.0.domain.load(Relaxed))
     }
 
@@ -114,10 +114,10 @@ pub(super) struct PayloadData<'a> {
 
 impl<'a> PayloadData<'a> {
     /// # Safety
-    /// The bytes are laid out as the schema says.
-    pub(super) unsafe fn new(schema: u64, bytes: &'a [u8]) -> Self {
+    /// The words have at least `size` bytes, which are laid out as the schema says.
+    pub(super) unsafe fn new(schema: u64, words: &'a [u64], size: usize) -> Self {
         let borrowed = std::marker::PhantomData;
-        PayloadData { schema, size: bytes.len(), bytes: bytes.as_ptr(), borrowed }
+        PayloadData { schema, size, bytes: words.as_ptr().cast(), borrowed }
     }
 }
 

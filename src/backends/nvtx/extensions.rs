@@ -5,6 +5,8 @@ use std::ffi::{CString, c_char, c_double, c_int, c_long, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use smallvec::SmallVec;
+
 use super::abi::{Domain, PayloadData, Place, Slot, VERSION, call};
 use crate::table::{Budget, Table};
 use crate::text::{self, with_c_str};
@@ -23,7 +25,6 @@ const SAMPLE_INT: Place = || &COUNTERS[1];
 const SAMPLE_FLOAT: Place = || &COUNTERS[2];
 
 // The types of a payload's entries.
-const UINT8: u64 = 12;
 const INT64: u64 = 17;
 const UINT64: u64 = 18;
 const DOUBLE: u64 = 20;
@@ -139,9 +140,8 @@ struct CounterAttributes {
 fn type_of(value: Value<'_>) -> u64 {
     match value {
         Value::Number(Number::I64(_)) => INT64,
-        Value::Number(Number::U64(_)) => UINT64,
+        Value::Number(Number::U64(_)) | Value::Bool(_) => UINT64,
         Value::Number(Number::F64(_)) => DOUBLE,
-        Value::Bool(_) => UINT8,
         Value::Text(_) => STRING,
     }
 }
@@ -150,24 +150,71 @@ fn type_of(value: Value<'_>) -> u64 {
 ///
 /// Nsight Systems 2026.1 reads a string only as a payload's last entry, and drops what follows it. So
 /// strings go last, and each after the first gets a payload of its own.
-pub(super) struct Packed(Vec<(u64, Vec<u8>)>);
+#[derive(Default)]
+pub(super) struct Packed {
+    words: SmallVec<[u64; 16]>,
+    /// For each payload: its schema, its first word and its size in bytes.
+    payloads: SmallVec<[(u64, usize, usize); 2]>,
+}
 
 impl Packed {
     /// `None` if the tool has no payload extension, or has been given too many schemas.
-    pub(super) fn new(domain: Domain, fields: &[Field<'_>]) -> Option<Self> {
+    pub(super) fn fill(&mut self, domain: Domain, fields: &[Field<'_>]) -> Option<&Self> {
         if SCHEMA_REGISTER().load(Relaxed).is_null() {
             return None;
         }
-        let is_text = |field: &Field<'_>| type_of(field.value()) == STRING;
-        let mut fields = fields.to_vec();
-        fields.sort_by_key(is_text);
-        let runs = fields.split_inclusive(is_text);
-        runs.map(|run| pack(domain, run)).collect::<Option<_>>().map(Packed)
+        let is_text = |field: &&Field<'_>| type_of(field.value()) == STRING;
+        let mut texts = fields.iter().filter(is_text);
+        self.add(domain, fields.iter().filter(|field| !is_text(field)).chain(texts.next()))?;
+        texts.try_for_each(|text| self.add(domain, std::iter::once(text)))?;
+        Some(self)
     }
 
-    pub(super) fn data(&self) -> Vec<PayloadData<'_>> {
-        // SAFETY: `pack` made each schema and its bytes from the same fields.
-        self.0.iter().map(|(schema, bytes)| unsafe { PayloadData::new(*schema, bytes) }).collect()
+    /// Adds one payload. Only its last field may be text.
+    fn add<'a>(
+        &mut self,
+        domain: Domain,
+        fields: impl Iterator<Item = &'a Field<'a>> + Clone,
+    ) -> Option<()> {
+        static SCHEMAS: Table<u64> = Table::new(256);
+        static ROOM: Budget = Budget::new(8192);
+        let (start, mut size, mut shape) = (self.words.len(), 0, SmallVec::<[u8; 128]>::new());
+        fields.clone().for_each(|field| {
+            shape.extend_from_slice(field.key().as_bytes());
+            // No text has the first of these bytes.
+            shape.push(0xff);
+            shape.push(type_of(field.value()) as u8);
+            size += self.add_value(field.value());
+        });
+        let register = || register_schema(domain, &fields.copied().collect::<Vec<_>>());
+        let schema = SCHEMAS.get_or_make_within(&ROOM, (domain.address(), &shape[..]), register)?;
+        (schema != 0).then(|| self.payloads.push((schema, start, size)))
+    }
+
+    /// Returns its size in bytes.
+    fn add_value(&mut self, value: Value<'_>) -> usize {
+        let word = match value {
+            Value::Number(Number::I64(n)) => n as u64,
+            Value::Number(Number::U64(n)) => n,
+            Value::Number(Number::F64(n)) => n.to_bits(),
+            Value::Bool(flag) => flag.into(),
+            Value::Text(text) => {
+                let text = text::clean(text, text::MAX_LEN);
+                let (whole, rest) = text::words(&text);
+                whole.chain([rest]).for_each(|word| self.words.push(word.to_le()));
+                return text.len() + 1;
+            }
+        };
+        self.words.push(word);
+        size_of::<u64>()
+    }
+
+    pub(super) fn data(&self) -> SmallVec<[PayloadData<'_>; 2]> {
+        // SAFETY: `add` made each schema and its words from the same fields.
+        let data = |&(schema, start, size): &(u64, usize, usize)| unsafe {
+            PayloadData::new(schema, &self.words[start..], size)
+        };
+        self.payloads.iter().map(data).collect()
     }
 
     /// Pops a range, or with an id ends one, and adds the fields to it. `None` if the tool can't.
@@ -183,30 +230,6 @@ impl Packed {
             }
         }
     }
-}
-
-fn pack(domain: Domain, fields: &[Field<'_>]) -> Option<(u64, Vec<u8>)> {
-    static SCHEMAS: Table<u64> = Table::new(256);
-    static ROOM: Budget = Budget::new(8192);
-    let (mut shape, mut bytes) = (String::with_capacity(64), Vec::with_capacity(64));
-    for field in fields {
-        shape.push_str(&text::clean(field.key(), text::MAX_LEN));
-        shape.extend(['\0', char::from(type_of(field.value()) as u8)]);
-        let mut aligned = |word: u64| {
-            bytes.resize(bytes.len().next_multiple_of(align_of::<u64>()), 0);
-            bytes.extend(word.to_ne_bytes());
-        };
-        match field.value() {
-            Value::Number(Number::I64(n)) => aligned(n as u64),
-            Value::Number(Number::U64(n)) => aligned(n),
-            Value::Number(Number::F64(n)) => aligned(n.to_bits()),
-            Value::Bool(flag) => bytes.push(flag.into()),
-            Value::Text(text) => bytes.extend(text::clean(text, text::MAX_LEN).bytes().chain([0])),
-        }
-    }
-    let register = || register_schema(domain, fields);
-    let schema = SCHEMAS.get_or_make_within(&ROOM, (domain.address(), &shape), register)?;
-    (schema != 0).then_some((schema, bytes))
 }
 
 fn register_schema(domain: Domain, fields: &[Field<'_>]) -> u64 {

@@ -21,11 +21,11 @@ pub(crate) struct Nvtx;
 
 /// The domain's handle, if there is a tool. Each is created exactly once, or `nsys stats` would
 /// count its ranges once for each creation.
-#[inline]
+#[inline(always)]
 fn domain(site: Option<&Site>, name: &str) -> Option<Domain> {
-    static DOMAINS: Table<Domain> = Table::new(64);
-    let cached = site.map(|site| Cached(&site.cache.nvtx));
-    cached.as_ref().and_then(Cached::domain).or_else(|| {
+    #[inline(never)]
+    fn look_up(cached: Option<Cached<'_>>, name: &str) -> Option<Domain> {
+        static DOMAINS: Table<Domain> = Table::new(64);
         loader::tool().ok()?;
         if name == DEFAULT_DOMAIN {
             return Some(Domain::DEFAULT);
@@ -33,7 +33,10 @@ fn domain(site: Option<&Site>, name: &str) -> Option<Domain> {
         let domain = DOMAINS.get_or_make(0, name, || Domain::create(name));
         cached.inspect(|cached| cached.set_domain(domain));
         Some(domain)
-    })
+    }
+
+    let cached = site.map(|site| Cached(&site.cache.nvtx));
+    cached.as_ref().and_then(Cached::domain).or_else(|| look_up(cached, name))
 }
 
 /// Only constant names are registered, so the tool keeps nothing for the others.
@@ -60,20 +63,21 @@ fn number(field: &Field<'_>) -> Option<Number> {
 
 /// A lone number is the classic payload. Other fields go by name, or if the tool can't take that,
 /// the first number goes alone.
-#[inline]
+#[inline(always)]
 fn send<R>(event: &Event<'_>, call: impl FnOnce(Domain, &Attributes) -> R) -> Option<R> {
     let domain = domain(event.site, event.domain)?;
+    let (mut packed, data);
     let first_number = event.fields.iter().find_map(number);
-    let by_name = event.fields.len() > usize::from(first_number.is_some());
-    let packed = by_name.then(|| Packed::new(domain, event.fields)).flatten();
-    let data = packed.as_ref().map(Packed::data);
-    let payload = match &data {
-        Some(data) => Payload::Extended(data),
-        None => first_number.map_or(Payload::None, Payload::Classic),
-    };
-    Some(Attributes::lend(message(domain, event), event.color, payload, |event| {
-        call(domain, event)
-    }))
+    let mut payload = first_number.map_or(Payload::None, Payload::Classic);
+    if event.fields.len() > usize::from(first_number.is_some()) {
+        packed = Packed::default();
+        if let Some(packed) = packed.fill(domain, event.fields) {
+            data = packed.data();
+            payload = Payload::Extended(&data);
+        }
+    }
+    let message = message(domain, event);
+    Some(Attributes::lend(message, event.color, payload, |event| call(domain, event)))
 }
 
 /// Pops a range, or with an id ends one.
@@ -89,15 +93,12 @@ fn finish(end: &End<'_>, range: Option<u64>) {
 /// Nsight drops the fields of an end whose begin had any. They go on a mark of the range's name.
 #[cold]
 fn finish_with_fields(domain: Domain, end: &End<'_>, range: Option<u64>) -> Option<()> {
-    let packed = Packed::new(domain, end.fields);
-    if let Some(done) = packed
-        .as_ref()
-        .filter(|_| !end.began_with_fields)
-        .and_then(|packed| packed.end(domain, range))
-    {
-        return Some(done);
+    let mut packed = Packed::default();
+    let packed = packed.fill(domain, end.fields);
+    if !end.began_with_fields && packed.is_some_and(|packed| packed.end(domain, range).is_some()) {
+        return Some(());
     }
-    let data = packed.as_ref().map(Packed::data);
+    let data = packed.map(Packed::data);
     let classic = || end.fields.iter().find_map(number).map_or(Payload::None, Payload::Classic);
     let payload = data.as_deref().map_or_else(classic, Payload::Extended);
     Attributes::lend(Message::Text(end.name), None, payload, |event| domain.mark(event));
@@ -110,11 +111,10 @@ impl BuiltIn for Nvtx {
     }
 
     #[inline(always)]
-    fn quick_begin(&self, site: &'static Site, _: u64, commit: impl FnOnce()) -> bool {
+    fn quick_begin(&self, site: &'static Site, _: u64) -> bool {
         let cached = Cached(&site.cache.nvtx);
         let Some(name) = cached.name() else { return false };
-        commit();
-        let domain = cached.domain_of_name();
+        let domain = cached.domain_in_use();
         Attributes::lend(Message::Registered(name), None, Payload::None, |event| {
             domain.push(event)
         });
@@ -122,8 +122,13 @@ impl BuiltIn for Nvtx {
     }
 
     #[inline(always)]
-    fn quick_end(&self, site: &'static Site) {
-        Cached(&site.cache.nvtx).domain_of_name().pop();
+    fn ends_quickly(&self, _: &'static Site) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn quick_end(&self, site: &'static Site, _: u64) {
+        Cached(&site.cache.nvtx).domain_in_use().pop();
     }
 }
 

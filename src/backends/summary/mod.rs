@@ -46,28 +46,23 @@ impl BuiltIn for Summary {
         Ok(())
     }
 
-    #[inline(always)]
-    fn quick_begin(&self, site: &'static Site, _: u64, commit: impl FnOnce()) -> bool {
-        #[inline(never)]
-        fn begin(site: &'static Site) -> bool {
-            let begun = shards::existing(|Shard { walker, by_site, .. }| {
-                let node = by_site
-                    .get(&(walker.here(), address(site)))
-                    .filter(|&&node| walker.has_room(node));
-                node.map(|&node| walker.begin(node, Role::Call, clock::now))
-            });
-            begun.flatten().is_some()
-        }
+    #[inline(never)]
+    fn quick_begin(&self, site: &'static Site, _: u64) -> bool {
+        let begun = shards::existing(|Shard { walker, by_site, .. }| {
+            let node = by_site.get(&(walker.here(), address(site)));
+            let node = node.filter(|&&node| walker.has_room(node));
+            node.map(|&node| walker.begin(node, Role::Call, clock::now))
+        });
+        begun.flatten().is_some()
+    }
 
-        let begun = begin(site);
-        if begun {
-            commit();
-        }
-        begun
+    #[inline(always)]
+    fn ends_quickly(&self, _: &'static Site) -> bool {
+        true
     }
 
     #[inline(never)]
-    fn quick_end(&self, _: &'static Site) {
+    fn quick_end(&self, _: &'static Site, _: u64) {
         let now = clock::now();
         shards::existing(|shard| shard.walker.end(&mut shard.tree, now, false));
     }

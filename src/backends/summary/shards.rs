@@ -15,7 +15,7 @@ use crate::busy::Busy;
 use crate::clock::{self, Reading};
 use crate::lock::Lock;
 use crate::summary::Summary;
-use crate::sys;
+use crate::{local, sys};
 
 #[derive(Default)]
 pub(super) struct Shard {
@@ -56,7 +56,8 @@ pub(super) fn start() {
 /// Lends this thread's shard, if it has one.
 #[inline(always)]
 pub(super) fn existing<R>(work: impl FnOnce(&mut Shard) -> R) -> Option<R> {
-    OWN.with(
+    local::with(
+        &OWN,
         #[inline(always)]
         |own| Some(work(&mut own.try_borrow_mut().ok()?.as_ref()?.0.lock())),
     )

@@ -74,17 +74,18 @@ impl BuiltIn for Trace {
     }
 
     #[inline(always)]
-    fn quick_begin(&self, site: &'static Site, _: u64, commit: impl FnOnce()) -> bool {
+    fn quick_begin(&self, site: &'static Site, _: u64) -> bool {
         let code = site.cache.trace.load(Acquire);
-        let begun = code != 0 && stream::try_begin(code);
-        if begun {
-            commit();
-        }
-        begun
+        code != 0 && stream::try_begin(code)
     }
 
     #[inline(always)]
-    fn quick_end(&self, _: &'static Site) {
+    fn ends_quickly(&self, _: &'static Site) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn quick_end(&self, _: &'static Site, _: u64) {
         stream::end();
     }
 

@@ -108,10 +108,13 @@ impl Builder {
 
     pub(super) fn text(&mut self, item: Item, text: &str) -> &mut Self {
         let Some(room) = Self::MAX_WORDS.checked_sub(self.0.len() + 1) else { return self };
-        let bytes = text::cut(text, text::MAX_LEN.min(room * 8)).as_bytes();
-        self.0.push((bytes.len() as u64) << 8 | item as u64);
-        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-        self.0.extend(bytes.chunks(8).map(word));
+        let text = text::cut(text, text::MAX_LEN.min(room * 8));
+        let (whole, rest) = text::words(text);
+        self.0.push((text.len() as u64) << 8 | item as u64);
+        whole.for_each(|word| self.0.push(word));
+        if text.len() % 8 != 0 {
+            self.0.push(rest);
+        }
         self
     }
 

@@ -10,7 +10,7 @@ use super::record::{self, Builder, Item, Kind, PLAIN_END};
 use super::recording::Recording;
 use super::session;
 use crate::busy::Busy;
-use crate::{clock, sys};
+use crate::{clock, local, sys};
 
 struct Stream {
     chunk: Current,
@@ -42,16 +42,12 @@ thread_local! {
 /// Records a one-word begin, if that needs nothing but a store.
 #[inline(always)]
 pub(super) fn try_begin(code: u64) -> bool {
-    STREAM.with(
+    let appended = local::with(
+        &STREAM,
         #[inline(always)]
-        |stream| {
-            let appended = stream.chunk.append(code, &[]);
-            if appended {
-                stream.depth.set(stream.depth.get() + 1);
-            }
-            appended
-        },
-    )
+        |stream| stream.chunk.append(code, &[]).then(|| stream.depth.set(stream.depth.get() + 1)),
+    );
+    appended.is_some()
 }
 
 #[inline(always)]
@@ -62,13 +58,15 @@ pub(super) fn end() {
         with_state(|stream, state| stream.emit(state, Kind::End, Some(PLAIN_END)));
     }
 
-    STREAM.with(
+    let appended = local::with(
+        &STREAM,
         #[inline(always)]
-        |stream| match stream.depth.get().checked_sub(1) {
-            Some(depth) if stream.chunk.append(PLAIN_END, &[]) => stream.depth.set(depth),
-            _ => slowly(),
+        |stream| {
+            let depth = stream.depth.get().checked_sub(1)?;
+            stream.chunk.append(PLAIN_END, &[]).then(|| stream.depth.set(depth))
         },
     );
+    appended.unwrap_or_else(slowly);
 }
 
 /// Records a one-word begin.
@@ -118,9 +116,10 @@ pub(super) fn after_fork() {
     });
 }
 
+#[inline]
 fn with_state<R>(work: impl FnOnce(&Stream, &mut State) -> Option<R>) -> Option<R> {
     let _busy = Busy::enter();
-    STREAM.with(|stream| work(stream, &mut *stream.state.try_borrow_mut().ok()?))
+    local::with(&STREAM, |stream| work(stream, &mut *stream.state.try_borrow_mut().ok()?))
 }
 
 /// Runs when the thread ends.

@@ -48,18 +48,22 @@ fn cached(site: &Site) -> (Text, Text) {
 
 impl BuiltIn for Usdt {
     #[inline(always)]
-    fn quick_begin(&self, site: &'static Site, id: u64, commit: impl FnOnce()) -> bool {
+    fn quick_begin(&self, site: &'static Site, id: u64) -> bool {
         let (domain, name) = cached(site);
         if name.is_null() {
             return false;
         }
-        commit();
         probes::begin(domain, name, id, 0);
         true
     }
 
     #[inline(always)]
-    fn quick_end_of(&self, site: &'static Site, id: u64) {
+    fn ends_quickly(&self, site: &'static Site) -> bool {
+        !cached(site).1.is_null()
+    }
+
+    #[inline(always)]
+    fn quick_end(&self, site: &'static Site, id: u64) {
         let (domain, name) = cached(site);
         probes::end(domain, name, id, 0);
     }
