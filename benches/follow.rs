@@ -37,7 +37,7 @@ fn compare(what: &str, units: u32, bare: Loop<'_>, annotated: Loop<'_>) {
 
 fn contexts() {
     let (context, task) = (current_task(), task!("task"));
-    compare("`current_task()`", 1, repeat!(|_| ()), repeat!(|_| drop(current_task())));
+    compare("`current_task()`", 1, repeat!(|_| {}), repeat!(|_| drop(current_task())));
     compare(
         "`enter()`",
         1,

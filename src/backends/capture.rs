@@ -87,6 +87,8 @@ pub(super) fn wants(reopened: Option<u64>, level: Level) -> bool {
 }
 
 fn layers<R>(work: impl FnOnce(&mut Vec<Layer>) -> R) -> Option<R> {
+    // Touching `LAYERS` registers a destructor, which would keep an idle plugin from unloading.
+    EVER.load(Relaxed).then_some(())?;
     let _busy = Busy::enter();
     LAYERS.try_with(|layers| Some(work(&mut *layers.get()?.try_borrow_mut().ok()?))).ok().flatten()
 }

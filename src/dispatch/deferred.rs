@@ -1,6 +1,6 @@
 //! Ends that arrive from inside a backend. They wait until the thread is out, and are never lost.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 
 use super::span::Open;
@@ -14,11 +14,17 @@ pub(super) enum Deferred {
 }
 
 thread_local! {
-    /// Empty, and so without an allocation, whenever the thread is outside the crate.
-    static WAITING: ManuallyDrop<RefCell<Vec<Deferred>>> =
-        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    /// `None` whenever the thread is outside the crate. Boxed, to keep the thread-local small.
+    #[allow(clippy::box_collection)]
+    static WAITING: ManuallyDrop<Cell<Option<Box<Vec<Deferred>>>>> =
+        const { ManuallyDrop::new(Cell::new(None)) };
     /// Pushes that were ignored during this stay inside, and still await their pops.
     static IGNORED_PUSHES: Cell<usize> = const { Cell::new(0) };
+}
+
+#[allow(clippy::box_collection)]
+fn take() -> Option<Box<Vec<Deferred>>> {
+    WAITING.with(|waiting| waiting.take())
 }
 
 #[cold]
@@ -35,11 +41,11 @@ pub(super) fn defer(end: Deferred) {
     }
     {
         let _busy = Busy::enter();
-        // The list is not borrowed while it grows, since the allocator may come back here.
-        let mut waiting = WAITING.with(|waiting| waiting.take());
+        // The list is taken out while it grows, since the allocator may come back here.
+        let mut waiting = take().unwrap_or_default();
         waiting.push(end);
-        waiting.extend(WAITING.with(|waiting| waiting.take()));
-        WAITING.with(|place| place.replace(waiting));
+        waiting.extend(take().into_iter().flat_map(|newer| *newer));
+        WAITING.with(|place| place.set(Some(waiting)));
     }
     busy::afterwards(catch_up);
 }
@@ -49,7 +55,7 @@ fn catch_up() {
         return busy::afterwards(catch_up);
     }
     IGNORED_PUSHES.set(0);
-    for end in WAITING.with(|waiting| waiting.take()) {
+    for end in take().into_iter().flat_map(|waiting| *waiting) {
         match end {
             Deferred::Task(key) => super::range::end_task(key),
             Deferred::Pop => super::range::pop(),

@@ -5,11 +5,14 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::tree::Tree;
+use super::own::Own;
+use super::tree::{ROOT, Tree};
 use super::walker::Walker;
 use crate::busy::Busy;
 use crate::clock::{self, Reading};
@@ -21,14 +24,49 @@ use crate::{local, sys};
 pub(super) struct Shard {
     pub tree: Tree,
     pub walker: Walker,
-    /// The node for a site with a constant name, by its parent node and its address.
-    pub by_site: FxHashMap<(u32, usize), u32>,
 }
 
 /// Apart from its neighbours in the cache.
 #[derive(Default)]
 #[repr(align(128))]
-struct Shared(Mutex<Shard>);
+pub(super) struct Shared {
+    pub shard: Mutex<Shard>,
+    pub newest: Newest,
+}
+
+/// A call that has begun inside the walker's innermost range, and that the walker doesn't have yet.
+///
+/// Its thread sets it without the lock, when it is clear, and clears it only under the lock.
+#[derive(Default)]
+pub(super) struct Newest {
+    /// `ROOT` when clear. `Release` pairs with the `Acquire` in `get`, and orders `start`.
+    node: AtomicU32,
+    start: AtomicU64,
+}
+
+impl Newest {
+    #[inline(always)]
+    pub(super) fn set(&self, node: u32, start: u64) {
+        self.start.store(start, Relaxed);
+        self.node.store(node, Release);
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self) -> Option<(u32, u64)> {
+        let node = self.node.load(Acquire);
+        (node != ROOT).then(|| (node, self.start.load(Relaxed)))
+    }
+
+    #[inline(always)]
+    pub(super) fn clear(&self) {
+        self.node.store(ROOT, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&self) -> Option<(u32, u64)> {
+        self.get().inspect(|_| self.clear())
+    }
+}
 
 struct All {
     began: Reading,
@@ -40,7 +78,7 @@ struct All {
 static ALL: Lock<Option<All>> = Lock::new(None);
 
 thread_local! {
-    static OWN: ManuallyDrop<RefCell<Option<Arc<Shared>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    static OWN: ManuallyDrop<RefCell<Option<Box<Own>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 fn all<R>(work: impl FnOnce(&mut All) -> R) -> R {
@@ -53,43 +91,53 @@ pub(super) fn start() {
     all(|_| ());
 }
 
-/// Lends this thread's shard, if it has one.
+/// Lends this thread's way to its shard, if it has one.
 #[inline(always)]
-pub(super) fn existing<R>(work: impl FnOnce(&mut Shard) -> R) -> Option<R> {
+pub(super) fn existing(work: impl FnOnce(&mut Own) -> Option<()>) -> Option<()> {
     local::with(
         &OWN,
         #[inline(always)]
-        |own| Some(work(&mut own.try_borrow_mut().ok()?.as_ref()?.0.lock())),
+        |own| work(own.try_borrow_mut().ok()?.as_mut()?),
     )
 }
 
-/// Lends this thread's shard, which it makes if need be.
+/// As `existing`, but makes the shard if need be, and the thread busy.
 #[inline]
-pub(super) fn with(work: impl FnOnce(&mut Shard)) {
+pub(super) fn with(work: impl FnOnce(&mut Own)) {
     let _busy = Busy::enter();
-    let is_new = OWN.with(|own| own.try_borrow().is_ok_and(|own| own.is_none()));
-    if is_new && !crate::gate::is_abandoned() && sys::Owner::Summary.at_thread_exit(retire) {
+    if local::with(&OWN, |own| own.try_borrow().ok()?.is_none().then_some(())).is_some() {
+        enrol();
+    }
+    existing(|own| {
+        work(own);
+        Some(())
+    });
+}
+
+#[cold]
+fn enrol() {
+    if !crate::gate::is_abandoned() && sys::Owner::Summary.at_thread_exit(retire) {
         let shared = Arc::<Shared>::default();
         all(|all| all.live.insert(sys::thread_number(), Arc::clone(&shared)));
-        OWN.with(|own| own.replace(Some(shared)));
+        OWN.with(|own| own.replace(Some(Box::new(Own::new(shared)))));
     }
-    existing(work);
 }
 
 fn retire() {
     let _busy = Busy::enter();
-    if let Some(shared) = OWN.with(|own| own.take()) {
+    if let Some(own) = OWN.with(|own| own.take()) {
         all(|all| {
             all.live.remove(&sys::thread_number());
-            add(&mut all.ended, &shared);
+            add(&mut all.ended, &own.shared);
         });
     }
 }
 
 fn add(sum: &mut Tree, shared: &Shared) {
-    let shard = shared.0.lock();
+    let shard = shared.shard.lock();
     let nodes = sum.absorb(&shard.tree);
-    shard.walker.add_open(sum, clock::now(), |node| nodes[node as usize]);
+    let newest = shared.newest.get();
+    shard.walker.add_open(sum, newest, clock::now(), |node| nodes[node as usize]);
 }
 
 /// The figures so far. `None` if the backend was never on in this process.

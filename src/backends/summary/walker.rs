@@ -30,6 +30,13 @@ struct Open {
     inner: u64,
 }
 
+impl Open {
+    #[inline(always)]
+    fn new(node: u32, role: Role, start: u64) -> Self {
+        Open { node, role, start, carried: 0, inner: 0 }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Walker {
     stack: Vec<Open>,
@@ -46,19 +53,13 @@ impl Walker {
         self.stack.last().map_or(ROOT, |open| open.node)
     }
 
-    /// Whether `begin` can do without allocating.
-    #[inline(always)]
-    pub(super) fn has_room(&self, node: u32) -> bool {
-        self.stack.len() < self.stack.capacity() && (node as usize) < self.active.len()
-    }
-
     #[inline(always)]
     pub(crate) fn begin(&mut self, node: u32, role: Role, now: impl FnOnce() -> u64) {
         if self.active.len() <= node as usize {
             self.active.resize(node as usize + 1, 0);
         }
         self.active[node as usize] += 1;
-        self.stack.push(Open { node, role, start: now(), carried: 0, inner: 0 });
+        self.stack.push(Open::new(node, role, now()));
     }
 
     /// Begins a continuation. The range is counted where its last piece is, with all its time.
@@ -96,12 +97,34 @@ impl Walker {
         }
     }
 
+    /// `begin` and `end` in one, for a call with nothing inside it.
+    #[inline(always)]
+    pub(crate) fn leaf(&mut self, tree: &mut Tree, node: u32, elapsed: u64) {
+        if let Some(outer) = self.stack.last_mut() {
+            outer.inner = outer.inner.saturating_add(elapsed);
+        }
+        let recurs = self.active.get(node as usize).is_some_and(|&active| active != 0);
+        if let Some(node) = tree.nodes.get_mut(node as usize) {
+            node.times.add_time(if recurs { 0 } else { elapsed }, elapsed);
+            node.times.add_call(elapsed);
+        }
+    }
+
     /// Adds the time so far of the ranges that are open, to the nodes that `place` gives for theirs.
-    pub(crate) fn add_open(&self, tree: &mut Tree, now: u64, place: impl Fn(u32) -> u32) {
+    /// `newest` is the node and start of one more call, inside them all.
+    pub(crate) fn add_open(
+        &self,
+        tree: &mut Tree,
+        newest: Option<(u32, u64)>,
+        now: u64,
+        place: impl Fn(u32) -> u32,
+    ) {
         let mut counted = rustc_hash::FxHashSet::default();
-        for (depth, open) in self.stack.iter().enumerate() {
+        let newest = newest.map(|(node, start)| Open::new(node, Role::Call, start));
+        let mut all = self.stack.iter().chain(&newest).peekable();
+        while let Some(open) = all.next() {
             let so_far = |open: &Open| now.saturating_sub(open.start);
-            let inner = open.inner.saturating_add(self.stack.get(depth + 1).map_or(0, so_far));
+            let inner = open.inner.saturating_add(all.peek().map_or(0, |next| so_far(next)));
             let (node, elapsed) = (place(open.node), so_far(open).saturating_add(open.carried));
             let times = &mut tree.nodes[node as usize].times;
             times.open += 1;

@@ -80,14 +80,11 @@ numbered! {
 }
 
 /// Builds the items of one record. What would not fit in a chunk is cut.
+#[derive(Default)]
 pub(super) struct Builder(Vec<u64>);
 
 impl Builder {
     const MAX_WORDS: usize = CAPACITY - 16;
-
-    pub(super) const fn new() -> Self {
-        Builder(Vec::new())
-    }
 
     pub(super) fn clear(&mut self) -> &mut Self {
         self.0.clear();
@@ -152,24 +149,28 @@ pub(super) enum Record<'a> {
     Long(Kind, &'a [AtomicU64]),
 }
 
-/// Reads records. The words may come from a damaged file: it stops at the first that makes no sense.
-#[inline]
+/// Takes a record off the front. The words may come from a damaged file, and make no sense.
+#[inline(always)]
+pub(super) fn next_record<'a>(words: &mut &'a [AtomicU64]) -> Option<(u64, Record<'a>)> {
+    let first = words.first()?.load(Relaxed);
+    *words = &words[1..];
+    let record = match first & 3 {
+        PLAIN_BEGIN => Record::PlainBegin { site: (first >> 2 & 0x3f_ffff) as usize },
+        PLAIN_END => Record::PlainEnd,
+        LONG => {
+            let items;
+            (items, *words) = words.split_at_checked((first >> 8 & 0xffff) as usize)?;
+            Record::Long(Kind::from_number(first >> 2 & 0x3f)?, items)
+        }
+        _ => return None,
+    };
+    Some((first >> 24, record))
+}
+
+/// The records, up to the first that makes no sense.
+#[inline(always)]
 pub(super) fn records(mut words: &[AtomicU64]) -> impl Iterator<Item = (u64, Record<'_>)> {
-    std::iter::from_fn(move || {
-        let first = words.first()?.load(Relaxed);
-        words = &words[1..];
-        let record = match first & 3 {
-            PLAIN_BEGIN => Record::PlainBegin { site: (first >> 2 & 0x3f_ffff) as usize },
-            PLAIN_END => Record::PlainEnd,
-            LONG => {
-                let items;
-                (items, words) = words.split_at_checked((first >> 8 & 0xffff) as usize)?;
-                Record::Long(Kind::from_number(first >> 2 & 0x3f)?, items)
-            }
-            _ => return None,
-        };
-        Some((first >> 24, record))
-    })
+    std::iter::from_fn(move || next_record(&mut words))
 }
 
 /// A step of a share's path: domain, name and, if the name is formatted, its format string.

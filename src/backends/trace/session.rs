@@ -161,7 +161,7 @@ fn define(site: &'static Site) -> Option<u64> {
 }
 
 fn describe(site: &Site) -> Builder {
-    let mut record = Builder::new();
+    let mut record = Builder::default();
     record.word(Item::Site, site.id() as u64).word(Item::Line, site.line().into());
     record.text(Item::Domain, site.resolved().domain).text(Item::File, site.file());
     match site.constant_name() {

@@ -10,15 +10,17 @@ use super::record::{self, Builder, Item, Kind, PLAIN_END};
 use super::recording::Recording;
 use super::session;
 use crate::busy::Busy;
-use crate::{clock, local, sys};
+use crate::{clock, gate, local, sys};
 
 struct Stream {
     chunk: Current,
     /// How many ranges it has open in this recording. An end at zero is from an earlier one.
     depth: Cell<usize>,
-    state: RefCell<State>,
+    /// Boxed, since static thread-local storage comes out of every thread's stack.
+    state: RefCell<Option<Box<State>>>,
 }
 
+#[derive(Default)]
 struct State {
     recording: Option<Arc<Recording>>,
     name: String,
@@ -27,15 +29,9 @@ struct State {
     system_id: u32,
 }
 
-impl State {
-    const fn new() -> Self {
-        State { recording: None, name: String::new(), builder: Builder::new(), system_id: 0 }
-    }
-}
-
 thread_local! {
     static STREAM: ManuallyDrop<Stream> = const {
-        ManuallyDrop::new(Stream { chunk: Current::none(), depth: Cell::new(0), state: RefCell::new(State::new()) })
+        ManuallyDrop::new(Stream { chunk: Current::none(), depth: Cell::new(0), state: RefCell::new(None) })
     };
 }
 
@@ -87,7 +83,7 @@ pub(super) fn emit(kind: Kind, build: impl FnOnce(&mut Builder, u64) -> Option<(
 
 pub(super) fn rename(name: &str) {
     let joined = with_state(|stream, state| {
-        sys::Owner::Trace.at_thread_exit(leave).then(|| name.clone_into(&mut state.name));
+        name.clone_into(&mut state.name);
         stream.chunk.is_live().then_some(())
     });
     if joined.is_some() {
@@ -109,28 +105,40 @@ pub(super) fn after_fork() {
     STREAM.with(|stream| {
         std::mem::forget(stream.chunk.replace(None));
         stream.depth.set(0);
-        if let Ok(mut state) = stream.state.try_borrow_mut() {
+        if let Ok(Some(state)) = stream.state.try_borrow_mut().as_deref_mut() {
             std::mem::forget(state.recording.take());
             state.system_id = 0;
         }
     });
 }
 
+/// `None` once the thread has ended.
 #[inline]
 fn with_state<R>(work: impl FnOnce(&Stream, &mut State) -> Option<R>) -> Option<R> {
+    #[cold]
+    fn create() -> Option<Box<State>> {
+        (!gate::is_abandoned() && sys::Owner::Trace.at_thread_exit(leave)).then(Box::default)
+    }
+
     let _busy = Busy::enter();
-    local::with(&STREAM, |stream| work(stream, &mut *stream.state.try_borrow_mut().ok()?))
+    local::with(&STREAM, |stream| {
+        let mut state = stream.state.try_borrow_mut().ok()?;
+        if state.is_none() {
+            *state = create();
+        }
+        work(stream, state.as_mut()?)
+    })
 }
 
 /// Runs when the thread ends.
 fn leave() {
-    with_state(|stream, state| {
-        if let (Some(chunk), Some(recording)) = (stream.chunk.replace(None), &state.recording) {
-            chunk.mark_last();
-            drop(recording.give_back(sys::thread_number()));
-        }
+    let _busy = Busy::enter();
+    local::with(&STREAM, |stream| {
+        let state = stream.state.try_borrow_mut().ok()?.take()?;
         stream.depth.set(0);
-        *state = State::new();
+        let (chunk, recording) = (stream.chunk.replace(None)?, state.recording?);
+        chunk.mark_last();
+        drop(recording.give_back(sys::thread_number()));
         Some(())
     });
 }
@@ -144,10 +152,7 @@ impl Stream {
             self.chunk.replace(None);
             self.depth.set(0);
             state.recording = None;
-            if kind == Kind::End
-                || crate::gate::is_abandoned()
-                || !sys::Owner::Trace.at_thread_exit(leave)
-            {
+            if kind == Kind::End || gate::is_abandoned() {
                 return None;
             }
             state.recording = Some(session::join()?);
@@ -192,7 +197,7 @@ impl Stream {
             record::stamp(first, ticks.saturating_sub(chunk.base()))
                 .map(|first| chunk.append(first, rest))
         };
-        let mut record = Builder::new();
+        let mut record = Builder::default();
         if is_first {
             append(record.text(Item::Name, &state.name).finish(Kind::ThreadName), since);
         }

@@ -43,11 +43,13 @@ impl Timeline {
         Some(Timeline { latest: earlier.pop_back()?, earlier })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn nanos(&self, ticks: u64) -> u64 {
-        if ticks >= self.latest.ticks {
-            return self.latest.at(ticks);
-        }
+        if ticks >= self.latest.ticks { self.latest.at(ticks) } else { self.nanos_earlier(ticks) }
+    }
+
+    #[inline(never)]
+    fn nanos_earlier(&self, ticks: u64) -> u64 {
         let index = self.earlier.partition_point(|piece| piece.ticks <= ticks).saturating_sub(1);
         self.earlier.get(index).unwrap_or(&self.latest).at(ticks)
     }

@@ -6,12 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::events::Events;
 use super::marker::{self, Marker};
+use super::plain::Plain;
 use super::schema::{event, own, packet, track};
-use super::sequence::{Sequence, Snippet};
+use super::sequence::Sequence;
 use super::wire::Put;
 use super::{Identity, Unique};
 use crate::backends::trace::journal::Chunk;
-use crate::backends::trace::record::{Items, Kind, Record, records};
+use crate::backends::trace::record::{Items, Kind, Record, next_record, records};
 use crate::backends::trace::timeline::Timeline;
 
 pub(crate) struct Encoder {
@@ -23,7 +24,7 @@ pub(crate) struct Encoder {
     events: Events,
     sequences: FxHashMap<u64, Sequence>,
     next_sequence: u64,
-    plain_end: Snippet,
+    plain: Plain,
     scratch: Vec<u8>,
 }
 
@@ -33,8 +34,6 @@ pub(crate) struct Full;
 impl Encoder {
     /// `recovering` gives the sequences other ids than those that the trace already has.
     pub(crate) fn new(identity: Identity, timeline: Timeline, recovering: bool) -> Self {
-        let end =
-            |out: &mut Vec<u8>| out.message(packet::EVENT, |out| out.uint(event::TYPE, event::END));
         Encoder {
             out: Vec::new(),
             timeline,
@@ -42,7 +41,7 @@ impl Encoder {
             events: Events::new(identity),
             sequences: FxHashMap::default(),
             next_sequence: identity.id + (u64::from(recovering) << 27),
-            plain_end: Snippet::new(end),
+            plain: Plain::new(),
             scratch: Vec::new(),
         }
     }
@@ -90,35 +89,37 @@ impl Encoder {
     pub(crate) fn encode(
         &mut self,
         chunk: &Chunk,
-        words: &[AtomicU64],
+        mut words: &[AtomicU64],
         limit: usize,
     ) -> Result<(), Full> {
-        let (owner, base, mut whole) = (chunk.owner(), chunk.base(), self.out.len());
+        let (owner, base) = (chunk.owner(), chunk.base());
         let mut sequence = self.sequence(owner.thread);
         let (out, mut result) = (&mut self.out, Ok(()));
-        for (ticks, record) in records(words) {
-            let nanos = self.timeline.nanos(base.wrapping_add(ticks));
-            let mut events = 1;
-            match record {
+        loop {
+            let time = |ticks| self.timeline.nanos(base.wrapping_add(ticks));
+            let room = limit.saturating_sub(out.len());
+            let (plain, packets) =
+                self.plain.encode(words, time, &self.events, &mut sequence, room);
+            out.extend_from_slice(packets);
+            words = &words[plain..];
+            let whole = out.len();
+            self.count += plain as u64;
+            let Some((ticks, record)) = next_record(&mut words) else { break };
+            let (kind, mut items) = match record {
                 Record::PlainBegin { site } => {
-                    self.events.plain_begin(&mut sequence, out, nanos, site)
+                    (Kind::Begin, Items { site: Some(site), ..Items::default() })
                 }
-                Record::PlainEnd => sequence.ready_event(out, nanos, &self.plain_end),
-                Record::Long(kind, items) => {
-                    let mut items = Items::read(items, &mut self.scratch);
-                    items.from =
-                        items.from.map(|(thread, ticks)| (thread, self.timeline.nanos(ticks)));
-                    self.events.long(&mut sequence, out, (nanos, owner), kind, &items);
-                    events = (kind != Kind::ThreadName).into();
-                }
-            }
+                Record::PlainEnd => (Kind::End, Items::default()),
+                Record::Long(kind, items) => (kind, Items::read(items, &mut self.scratch)),
+            };
+            items.from = items.from.map(|(thread, ticks)| (thread, self.timeline.nanos(ticks)));
+            self.events.long(&mut sequence, out, (time(ticks), owner), kind, &items);
             if out.len() > limit {
                 out.truncate(whole);
                 result = Err(Full);
                 break;
             }
-            whole = out.len();
-            self.count += events;
+            self.count += u64::from(kind != Kind::ThreadName);
         }
         self.sequences.insert(owner.thread, sequence);
         result

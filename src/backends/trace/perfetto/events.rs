@@ -4,8 +4,9 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::plain::Snippet;
 use super::schema::{argument, event, interned, own, packet, snapshot, track};
-use super::sequence::{Sequence, Snippet, Strings};
+use super::sequence::{Sequence, Strings};
 use super::wire::Put;
 use super::{Identity, Unique};
 use crate::backends::trace::journal::Owner;
@@ -60,27 +61,11 @@ impl Events {
         self.sites[id] = Some(Box::new(Site { name, domain, location, file, line, begin }));
     }
 
+    /// The site's plain begin, if the sequence has been given all that it mentions.
     #[inline(always)]
-    pub(super) fn plain_begin(
-        &mut self,
-        sequence: &mut Sequence,
-        out: &mut Vec<u8>,
-        nanos: u64,
-        id: usize,
-    ) {
-        match self.sites.get(id) {
-            Some(Some(site)) if sequence.has(interned::LOCATIONS, site.location) => {
-                sequence.ready_event(out, nanos, &site.begin);
-            }
-            _ => self.first_begin(sequence, out, nanos, id),
-        }
-    }
-
-    #[cold]
-    fn first_begin(&mut self, sequence: &mut Sequence, out: &mut Vec<u8>, nanos: u64, id: usize) {
-        let (owner, items) =
-            (Owner { thread: 0, system_id: 0 }, Items { site: Some(id), ..Items::default() });
-        self.long(sequence, out, (nanos, owner), Kind::Begin, &items);
+    pub(super) fn plain_begin(&self, sequence: &Sequence, id: usize) -> Option<&Snippet> {
+        let site = self.sites.get(id)?.as_deref()?;
+        sequence.has(interned::LOCATIONS, site.location).then_some(&site.begin)
     }
 
     /// `items.from` holds a time here, not ticks.

@@ -3,6 +3,7 @@
 mod encoder;
 mod events;
 pub(super) mod marker;
+mod plain;
 pub(super) mod schema;
 mod sequence;
 mod wire;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::plain::Snippet;
 use super::schema::{PACKET, event, interned, packet, snapshot};
 use super::wire::Put;
 
@@ -30,34 +31,18 @@ impl Strings {
     }
 }
 
-/// Bytes that are copied as one block and then trimmed, which is much faster than a copy of their length.
-#[derive(Clone, Copy)]
-pub(super) struct Snippet {
-    bytes: [u8; 32],
-    pub len: usize,
-}
-
-impl Snippet {
-    pub(super) fn new(fill: impl FnOnce(&mut Vec<u8>)) -> Self {
-        let mut bytes = Vec::new();
-        fill(&mut bytes);
-        Snippet {
-            len: bytes.len(),
-            bytes: std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)),
-        }
-    }
-
-    #[inline(always)]
-    fn append_to(&self, out: &mut Vec<u8>) {
-        let end = out.len() + self.len;
-        out.extend_from_slice(&self.bytes);
-        out.truncate(end);
-    }
+/// The step from a sequence's time to the next. It never runs backwards, even if its thread moves
+/// between cores that disagree.
+#[inline(always)]
+pub(super) fn advance(latest: &mut u64, nanos: u64) -> u64 {
+    let delta = nanos.saturating_sub(*latest);
+    *latest += delta;
+    delta
 }
 
 pub(super) struct Sequence {
     /// The sequence's id and the machine's, which every packet has.
-    ids: Snippet,
+    pub ids: Snippet,
     /// The time of its latest packet.
     pub nanos: u64,
     /// A bit for each interned entry that it has been given.
@@ -107,7 +92,7 @@ impl Sequence {
     #[inline]
     pub(super) fn packet(&mut self, out: &mut Vec<u8>, fill: impl FnOnce(&mut Self, &mut Vec<u8>)) {
         out.message(PACKET, |out| {
-            self.ids.append_to(out);
+            out.extend_from_slice(self.ids.bytes());
             fill(self, out);
             if !self.pending.is_empty() {
                 out.bytes(packet::INTERNED, &self.pending);
@@ -123,35 +108,11 @@ impl Sequence {
         nanos: u64,
         fill: impl FnOnce(&mut Self, &mut Vec<u8>),
     ) {
-        let delta = self.advance(nanos);
+        let delta = advance(&mut self.nanos, nanos);
         self.packet(out, |this, out| {
             out.uint(packet::TIMESTAMP, delta);
             out.message(packet::EVENT, |out| fill(this, out));
         });
-    }
-
-    /// `event` for one that is already encoded, and whose names the sequence has.
-    #[inline(always)]
-    pub(super) fn ready_event(&mut self, out: &mut Vec<u8>, nanos: u64, event: &Snippet) {
-        let start = out.len();
-        match self.advance(nanos) {
-            short @ ..0x80 => out.extend_from_slice(&[0x0a, 0, 0x40, short as u8]),
-            long => {
-                out.extend_from_slice(&[0x0a, 0, 0x40]);
-                out.varint(long);
-            }
-        }
-        self.ids.append_to(out);
-        event.append_to(out);
-        out[start + 1] = (out.len() - start - 2) as u8;
-    }
-
-    /// A thread's time never runs backwards, even if it moves between cores that disagree.
-    #[inline(always)]
-    fn advance(&mut self, nanos: u64) -> u64 {
-        let delta = nanos.saturating_sub(self.nanos);
-        self.nanos += delta;
-        delta
     }
 
     #[inline(always)]

@@ -94,7 +94,7 @@ impl Replay {
             self.switch(self.current.0, Some(sequence));
         } else if flags.is_some() {
             let (_, sequence, walker) = std::mem::take(&mut self.current);
-            walker.add_open(&mut self.tree, sequence.nanos, |node| node);
+            walker.add_open(&mut self.tree, None, sequence.nanos, |node| node);
         }
         self.current.1.intern(interned.unwrap_or_default().bytes)?;
         Ok(other_clock.is_none())
@@ -160,7 +160,7 @@ impl Replay {
     pub(super) fn settle(&mut self) {
         self.switch(0, None);
         for (_, walker) in self.walkers.drain() {
-            walker.add_open(&mut self.tree, self.latest, |node| node);
+            walker.add_open(&mut self.tree, None, self.latest, |node| node);
         }
         for (_, half) in self.spans.drain() {
             if let Half::Begin(label, begin) = half {
