@@ -115,10 +115,10 @@ fn a_lone_number_is_the_classic_payload_and_other_fields_go_by_name() {
             "m -1i",
             "m 18446744073709551615u",
             "m 0.5f",
-            "m {flag=1b}",
+            "m {flag=1u}",
             "m {text='%s�é'}",
-            "m {flag=0b, n=1u, x=0.5f, first=''} {second='b'}",
-            "m {flag=0b, n=2u, x=0.5f, first=''} {second='b'}",
+            "m {flag=0u, n=1u, x=0.5f, first=''} {second='b'}",
+            "m {flag=0u, n=2u, x=0.5f, first=''} {second='b'}",
         ]
     );
     assert_eq!(log.starting("new schema").len(), 4);

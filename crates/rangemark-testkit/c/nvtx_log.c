@@ -48,8 +48,6 @@ static void show_payload(FILE *out, nvtxDomainHandle_t domain, const nvtxPayload
         if (entry->type == NVTX_PAYLOAD_ENTRY_TYPE_CSTRING) {
             fprintf(out, "'%s'", bytes + at);
             at += strlen(bytes + at) + 1;
-        } else if (entry->type == NVTX_PAYLOAD_ENTRY_TYPE_UINT8) {
-            fprintf(out, "%db", bytes[at++]);
         } else {
             union { int64_t i; uint64_t u; double f; } number;
             at = (at + 7) / 8 * 8;
