@@ -142,7 +142,9 @@ pub(crate) fn settle_quietly(changed: u32) {
         let answers: Vec<_> = slot::each(wanted).map(ask).collect();
 
         let mut selection = lock();
-        if selection.wishes != wishes {
+        // A second start-up would switch back on what has been switched off since the first, as at exit.
+        let is_overtaken = before.is_none() && gate::read(|settings| settings.on.is_some());
+        if selection.wishes != wishes || is_overtaken {
             continue;
         }
         selection.absent.retain(|slot, _| changed >> slot & 1 == 0);

@@ -1,15 +1,16 @@
 //! A recording, or the process, ends while threads are in the middle of annotating.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::Duration;
 
 use rangemark::__cli::recover;
-use rangemark::trace;
+use rangemark::{End, Event, ProfilerStubs, registry, trace};
 use rangemark_testkit::{child, isolated, tempdir};
 
 use crate::lanes::{Counts, LANES, Ledger, excess, found};
-use crate::support::{files, moment, read_whole, reseeded, seeded, size, wait_until};
+use crate::support::{calls, files, marks, moment, read_whole, reseeded, seeded, size, wait_until};
 
 const BACKENDS: [&str; 3] = ["trace", "trace,summary", "summary"];
 
@@ -42,6 +43,54 @@ fn exit_keeps_what_busy_threads_had_recorded() {
             assert!(excess(found(&summary, lane), counted).is_some(), "lane {lane} lost events");
         }
     }
+}
+
+/// Switching the others back on would leave a gap in what they recorded.
+#[test]
+fn a_thread_that_is_still_starting_up_does_not_undo_the_exit() {
+    static STAGE: AtomicU32 = AtomicU32::new(0);
+
+    /// Keeps the first thread that asks for its tool waiting until the process exits.
+    struct Slow;
+
+    impl ProfilerStubs for Slow {
+        fn name(&self) -> &str {
+            "slow"
+        }
+
+        fn mark(&self, _: &Event<'_>) {}
+
+        fn range_push(&self, _: &Event<'_>) {}
+
+        fn range_pop(&self, _: &End<'_>) {}
+
+        fn enabled(&self) -> bool {
+            if STAGE.fetch_max(1, SeqCst) == 0 {
+                wait_until("the process exits", || STAGE.load(SeqCst) == 2);
+            }
+            true
+        }
+
+        fn flush(&self) {
+            STAGE.store(2, SeqCst);
+            wait_until("the late thread is done", || STAGE.load(SeqCst) == 3);
+        }
+    }
+
+    let scenario = child(|| {
+        thread::spawn(|| {
+            registry::register(Slow).unwrap();
+            rangemark::mark!("late");
+            STAGE.store(3, SeqCst);
+        });
+        wait_until("start-up is under way", || STAGE.load(SeqCst) == 1);
+        rangemark::mark!("early");
+    });
+    let folder = tempdir().unwrap();
+    let scenario = scenario.env("RANGEMARK_TRACE", folder.path().join("run.pftrace"));
+    scenario.env("RANGEMARK_BACKEND", "trace,slow").run();
+    let summary = read_whole(&files(&folder));
+    assert_eq!([marks(&summary, "early"), marks(&summary, "late")], [1, 0]);
 }
 
 /// POSIX doesn't allow it, but many programs handle Ctrl-C this way. The thread that it interrupts
@@ -86,7 +135,7 @@ fn exit_from_a_signal_handler_does_not_hang() {
         assert_eq!(ran.status.code(), Some(7), "{backends}: {}\n{}", ran.status, ran.stderr);
         if backends.contains("trace") {
             recover(&path).unwrap();
-            let steps = crate::support::calls(&read_whole(&[path]), "step");
+            let steps = calls(&read_whole(&[path]), "step");
             let counted = Ledger::map(&shared).stage.load(SeqCst);
             assert!(steps == counted || steps == counted + 1, "{steps} of {counted}");
         }

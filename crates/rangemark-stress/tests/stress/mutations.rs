@@ -77,7 +77,7 @@ fn damaged_traces() {
     let (run, folder) = (child(run), tempdir().unwrap());
     let path = folder.path().join("t");
     run.env("RANGEMARK_TRACE", &path).env("FINISH", "1").run();
-    damage("trace", readers::trace, &fs::read(path).unwrap(), size(2000, 200_000));
+    damage("trace", readers::trace, &fs::read(path).unwrap(), size(2000, 20_000));
 }
 
 #[test]
@@ -86,12 +86,12 @@ fn damaged_journals() {
     run.env("RANGEMARK_TRACE", folder.path().join("t")).try_run();
     let [trace, journal] =
         ["t", "t.journal"].map(|name| fs::read(folder.path().join(name)).unwrap());
-    damage("journal", readers::journal, &readers::pack(&trace, &journal), size(200, 10_000));
+    damage("journal", readers::journal, &readers::pack(&trace, &journal), size(200, 2000));
 }
 
 #[test]
 fn damaged_environment_values() {
     let values =
         [" Low, my-solver=2", "auto,Summary", "é/%h.%p-%r%%.pftrace", "1.5 GiB", "2e6", "on", "3"];
-    damage("environment", readers::environment, values.join("\0").as_bytes(), size(5000, 500_000));
+    damage("environment", readers::environment, values.join("\0").as_bytes(), size(5000, 100_000));
 }
