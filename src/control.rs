@@ -113,6 +113,9 @@ pub fn flush() {
 
 /// Names the calling thread in every tool. Otherwise it goes by its Rust name, or as `thread-N`.
 ///
+/// Before Rust 1.93, a global allocator that annotates must first call this once on each thread:
+/// those versions abort when an allocator asks for the name of a thread that they are setting up.
+///
 /// ```
 /// std::thread::spawn(|| rangemark::name_thread("decoder")).join().unwrap();
 /// ```

@@ -2,7 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::hint::black_box;
+use std::sync::Barrier;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -17,9 +19,20 @@ static ALLOCATOR: Annotating = Annotating;
 /// The tests count the blocks of this size.
 const SIZE: usize = 12_345;
 
+/// Whether to take the precaution that `docs/robustness.md` gives for Rust before 1.93.
+static NAMES_THREADS: AtomicBool = AtomicBool::new(false);
+
+fn name_thread_once() {
+    thread_local!(static NAMED: Cell<bool> = const { Cell::new(false) });
+    if NAMES_THREADS.load(Relaxed) && !NAMED.replace(true) {
+        rangemark::name_thread("thread");
+    }
+}
+
 // SAFETY: it passes each call on to the system's allocator.
 unsafe impl GlobalAlloc for Annotating {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        name_thread_once();
         scope!("alloc");
         if layout.size() == SIZE {
             span!("block of {}", layout.size(); align = layout.align()).end();
@@ -30,6 +43,7 @@ unsafe impl GlobalAlloc for Annotating {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        name_thread_once();
         counter!("freed", layout.size());
         // SAFETY: `alloc` got the block from `System`.
         unsafe { System.dealloc(block, layout) }
@@ -56,9 +70,12 @@ fn main() {
 
     // In some versions of Rust this makes the process's first allocation.
     black_box(thread::current());
-    if std::env::args().any(|argument| argument == "foreign-current") {
-        rangemark_stress::on_foreign_thread(|| drop(black_box(thread::current())));
-    }
+    let is_given = |word| std::env::args().any(|argument| argument == word);
+    NAMES_THREADS.store(is_given("names-threads"), Relaxed);
+    rangemark_stress::on_foreign_thread(|| drop(black_box(thread::current())));
+    // In others, starting the twelfth thread allocates before that thread has its handle.
+    let crowd = Barrier::new(16);
+    thread::scope(|threads| (0..16).for_each(|_| drop(threads.spawn(|| crowd.wait()))));
     rangemark_stress::on_foreign_thread(allocate);
     rangemark_stress::on_foreign_thread(|| {
         rangemark::name_thread("named first");
@@ -83,7 +100,7 @@ fn main() {
         std::panic::resume_unwind(Box::new(()));
     });
     assert!(unwound.is_err());
-    if std::env::args().any(|argument| argument == "fork") {
+    if is_given("fork") {
         let mut status = -1;
         // SAFETY: the program has no other thread now, and `status` is writable.
         unsafe {

@@ -8,8 +8,13 @@ use crate::support::{LOGGERS, files, marks, program, read_whole, size};
 
 const BLOCKS: u64 = 23;
 
+/// Before 1.93, Rust aborts if an allocator asks for the name of a thread that it is setting up.
 fn allocating() -> Command {
-    program(env!("CARGO_BIN_EXE_allocating"))
+    let version = succeed(Command::new(env!("CARGO")).arg("--version"));
+    let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
+    let mut program = program(env!("CARGO_BIN_EXE_allocating"));
+    program.args((minor < 93).then_some("names-threads"));
+    program
 }
 
 #[test]
@@ -49,9 +54,4 @@ fn start_up_may_complain_from_inside_the_allocator() {
     let ran = program.env("RANGEMARK_TRACE", "/").output().unwrap();
     let stderr = String::from_utf8_lossy(&ran.stderr);
     assert!(ran.status.success() && stderr.contains("\"loud\""), "{}\n{stderr}", ran.status);
-}
-
-#[test]
-fn a_foreign_threads_first_allocation_may_be_its_handle() {
-    succeed(allocating().arg("foreign-current").env("RANGEMARK_BACKEND", "summary"));
 }
