@@ -5,10 +5,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 const MARKER: &str = "TESTKIT_CHILD";
+
+/// Holds the qemu command that starts the target's programs, if they need one.
+const RUNNER: &str = "TESTKIT_RUNNER";
 
 /// Prefixes of the variables that would steer the child.
 const STEERING: [&str; 9] = [
@@ -47,6 +51,20 @@ pub fn isolated(body: impl FnOnce() + Send) {
     child(body).run();
 }
 
+/// A command for a program that was built for the target.
+pub fn on_target(program: impl AsRef<OsStr>) -> Command {
+    wrapped(&[], program.as_ref())
+}
+
+fn wrapped(wrapper: &[OsString], program: &OsStr) -> Command {
+    let runner = std::env::var(RUNNER).unwrap_or_default();
+    let mut words = wrapper.to_vec();
+    words.extend(runner.split_whitespace().map(OsString::from).chain([program.into()]));
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
 /// How to start a child. It can be run any number of times.
 #[derive(Clone, Debug)]
 pub struct Child {
@@ -64,6 +82,15 @@ impl Child {
         child
     }
 
+    /// A copy with this library preloaded: in the program, and not in its emulator.
+    #[must_use]
+    pub fn preload(&self, library: &Path) -> Child {
+        match std::env::var_os(RUNNER) {
+            Some(_) => self.env("QEMU_SET_ENV", format!("LD_PRELOAD={}", library.display())),
+            None => self.env("LD_PRELOAD", library),
+        }
+    }
+
     /// A copy that is started by another program, such as `nsys profile` or `mpirun`.
     #[must_use]
     pub fn under(&self, wrapper: impl IntoIterator<Item: AsRef<OsStr>>) -> Child {
@@ -73,15 +100,10 @@ impl Child {
         }
     }
 
-    /// The command, for tests that signal the child or start several. `TESTKIT_RUNNER` names an
-    /// emulator to start it with.
+    /// The command, for tests that signal the child or start several.
     pub fn command(&self) -> Command {
-        let runner = std::env::var("TESTKIT_RUNNER").unwrap_or_default();
-        let mut words = self.wrapper.clone();
-        words.extend(runner.split_whitespace().map(OsString::from));
-        words.push(std::env::current_exe().unwrap().into());
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).arg(&self.test);
+        let mut command = wrapped(&self.wrapper, std::env::current_exe().unwrap().as_ref());
+        command.arg(&self.test);
         command.args([
             "--exact",
             "--nocapture",
@@ -131,13 +153,14 @@ impl Child {
             }
         };
         let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+        let is_the_programs = |line: &&str| !line.starts_with("qemu: uncaught target signal");
         let stdout = read(&out);
         assert!(!stdout.contains("running 0 tests"), "the child found no test named {}", self.test);
         Ran {
             status,
             pid: process.id(),
             stdout: stdout.replace("\nrunning 1 test\n", ""),
-            stderr: read(&err),
+            stderr: read(&err).split_inclusive('\n').filter(is_the_programs).collect(),
         }
     }
 }

@@ -10,7 +10,7 @@ pub mod perfetto;
 pub mod timing;
 mod tools;
 
-pub use child::{Child, Ran, child, is_child, isolated};
+pub use child::{Child, Ran, child, is_child, isolated, on_target};
 pub use loggers::{Log, Logger};
 pub use native::{c_library, crate_source};
 pub use nsys::Nsys;

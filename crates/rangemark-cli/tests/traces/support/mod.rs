@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use judge::{Judge, WAIT, count, read, rows_of};
-use rangemark_testkit::{Child, TempDir, c_library, child, tempdir};
+use rangemark_testkit::{Child, TempDir, c_library, child, on_target, tempdir};
 
 pub const TRACE: &str = "run.pftrace";
 pub const JOURNAL: &str = "run.pftrace.journal";
@@ -32,7 +32,7 @@ pub fn setting(name: &str) -> String {
 /// A copy of the child that obeys the variables of `stand_in.c`.
 pub fn on_stand_in(child: &Child) -> Child {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/traces/support/stand_in.c");
-    child.env("LD_PRELOAD", c_library(source, [""; 0]))
+    child.preload(&c_library(source, [""; 0]))
 }
 
 /// So many ranges named `step`.
@@ -130,7 +130,7 @@ impl Folder {
 
     /// The `rangemark` command in this folder, with arguments that are separated by spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rangemark"));
+        let mut command = on_target(env!("CARGO_BIN_EXE_rangemark"));
         command.args(arguments.split_whitespace()).current_dir(&self.0);
         command
     }
