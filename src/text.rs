@@ -31,7 +31,7 @@ pub(crate) fn has_nul(bytes: &[u8]) -> bool {
         (None, Some((first, last))) => in_word(
             u64::from(u32::from_ne_bytes(*first)) << 32 | u64::from(u32::from_ne_bytes(*last)),
         ),
-        (None, None) => bytes.iter().any(|&byte| byte == 0),
+        (None, None) => bytes.contains(&0),
     }
 }
 

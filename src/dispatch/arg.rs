@@ -29,6 +29,7 @@ pub enum Raw<'a> {
     note = "a value is an integer, a float, a `bool` or text",
     note = "write `key = %value` to use its `Display`, or `key = ?value` to use its `Debug`"
 )]
+#[doc(hidden)]
 pub trait ToRaw {
     /// Borrows the value.
     fn to_raw(&self) -> Raw<'_>;
@@ -36,6 +37,7 @@ pub trait ToRaw {
 
 /// What a counter can plot.
 #[diagnostic::on_unimplemented(message = "a counter plots integers and floats, not `{Self}`")]
+#[doc(hidden)]
 pub trait ToNumber {
     /// Copies the value.
     fn to_number(&self) -> Number;

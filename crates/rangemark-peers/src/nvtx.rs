@@ -33,7 +33,10 @@ pub fn measure() {
         repeat!(|i| drop(nvtx::LocalRange::new(CString::new(format!("row {i}")).unwrap()))),
     ]);
     ratio_at_most("NVTX, a formatted name, to `nvtx` with `format!`", ours, nvtx, 0.6);
-    println!("| NVTX, the same, to `nvtx` with a `CString` | {:.2} | | | {narrow:.1} ns |", ours / narrow);
+    println!(
+        "| NVTX, the same, to `nvtx` with a `CString` | {:.2} | | | {narrow:.1} ns |",
+        ours / narrow
+    );
 
     scaling::two_threads("NVTX");
     scaling::distinct_names("NVTX");
