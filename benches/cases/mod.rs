@@ -7,8 +7,10 @@ use rangemark::{End, Event, Level, ProfilerStubs, Task, registry};
 use rangemark::{counter, mark, range_pop, range_push, scope, span};
 use rangemark_testkit::{Logger, TempDir, repeat, tempdir};
 
-/// Each runs a form so many times.
-pub const FORMS: [(&str, fn(u64)); 8] = [
+/// A name, and a function that runs the form so many times.
+type Form = (&'static str, fn(u64));
+
+pub const FORMS: [Form; 8] = [
     ("scope", |count| {
         repeat!(|_| {
             scope!("name");

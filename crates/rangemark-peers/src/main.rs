@@ -20,7 +20,9 @@ use std::process::{Command, ExitCode};
 use rangemark_testkit::Logger;
 
 /// Its name, the tool that is attached, and what it measures.
-const SECTIONS: [(&str, Option<Logger>, fn()); 7] = [
+type Section = (&'static str, Option<Logger>, fn());
+
+const SECTIONS: [Section; 7] = [
     ("off", None, off::measure),
     ("itt", Some(Logger::Itt), itt::measure),
     ("nvtx", Some(Logger::Nvtx), nvtx::measure),

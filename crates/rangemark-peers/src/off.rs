@@ -60,7 +60,7 @@ pub fn measure() {
 
 fn compare(what: &str, annotated: Loop<'_>) {
     let [empty, floor, ours] = race([
-        repeat!(|_| ()),
+        repeat!(|_| {}),
         repeat!(|_| if FLAG.load(Relaxed) != 0 {
             never();
         }),
