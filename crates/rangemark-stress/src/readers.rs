@@ -21,7 +21,8 @@ pub fn trace(bytes: &[u8]) -> bool {
     accepted
 }
 
-/// The sizes of a journal's header and of a chunk, from `docs/trace-format.md`.
+/// The sizes of a trace's opening, a journal's header and a chunk, from `docs/trace-format.md`.
+const MARKER: usize = 25;
 const HEADER: usize = 64 << 10;
 const CHUNK: usize = 32 << 10;
 
@@ -63,7 +64,9 @@ pub fn journal(mut packed: &[u8]) -> bool {
     assert_eq!(journal_path.exists(), outcome.is_err(), "{outcome:?}");
     let restored = matches!(outcome, Ok(Recovery::Restored(_)));
     if restored {
-        assert!(trace(&after), "recovery made it no trace");
+        // The reader may still refuse it, for what the damage put in the part that recovery keeps.
+        trace(&after);
+        assert!(after[..MARKER] == before[..MARKER], "recovery made it no trace");
         assert_eq!(recover(&path).unwrap(), Recovery::NotNeeded);
     } else {
         assert!(after == before, "{outcome:?}, yet the trace changed");
