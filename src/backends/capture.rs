@@ -12,7 +12,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::BuiltIn;
 use crate::busy::{self, Busy};
 use crate::lock::Lock;
-use crate::registry::selection;
 use crate::{End, Event, Level, Number, ProfilerStubs, gate};
 
 #[derive(Clone)]
@@ -51,7 +50,6 @@ pub(crate) fn route<R>(sink: Arc<dyn ProfilerStubs>, level: Level, work: impl Fn
         }
     }
 
-    selection::start();
     EVER.store(true, Relaxed);
     let capture = {
         let (latest, running) = &mut *RUNNING.lock();

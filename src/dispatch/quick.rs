@@ -1,6 +1,7 @@
 //! The short way for the common case: a constant name, and one built-in backend that has seen both
 //! the site and the thread before. Anything else makes these decline, with nothing changed.
 
+use super::admit::unlikely;
 use super::frame::{Frame, Kind};
 use super::nesting::MAX_DEPTH;
 use super::thread::{self, ID_BLOCK, Thread};
@@ -13,9 +14,8 @@ pub(super) fn begin(kind: Kind, site: &'static Site, level: Level, set: u32) -> 
         #[inline(always)]
         |thread| {
             let key = thread.next_id;
-            if set != thread.alone || key % ID_BLOCK == 0 {
-                return None;
-            }
+            expect(set == thread.alone)?;
+            expect(key % ID_BLOCK != 0)?;
             // Pushed first, so that little has to be kept across the tool's call.
             push(thread, Frame { key, site, set, level, kind, quick: true, detail: None })?;
             thread.next_id = key + 1;
@@ -52,13 +52,22 @@ pub(super) fn push_filtered() -> Option<()> {
     thread::quickly(|thread| push(thread, Frame { quick: true, ..Frame::silent(Kind::Push, 0) }))
 }
 
+/// A test that nearly always holds, and so is cheapest as a branch of its own.
+#[inline(always)]
+fn expect(holds: bool) -> Option<()> {
+    if holds {
+        return Some(());
+    }
+    unlikely();
+    None
+}
+
 /// Never grows the stack, or passes the depth limit.
 #[inline(always)]
 fn push(thread: &mut Thread, frame: Frame) -> Option<()> {
     let (frame, stack) = (std::mem::ManuallyDrop::new(frame), &mut thread.stack);
-    if stack.len() >= stack.capacity() || stack.len() >= MAX_DEPTH {
-        return None;
-    }
+    expect(stack.len() < stack.capacity())?;
+    expect(stack.len() < MAX_DEPTH)?;
     stack.push(std::mem::ManuallyDrop::into_inner(frame));
     Some(())
 }

@@ -39,7 +39,7 @@ use recorder::Recorder;
 pub use report::Mismatch;
 
 use crate::backends::capture as routing;
-use crate::{Event, Level};
+use crate::{Event, Level, registry};
 
 /// Runs `work`, and returns its annotations of every level.
 ///
@@ -65,6 +65,7 @@ pub fn capture(work: impl FnOnce()) -> Capture {
 /// ```
 pub fn capture_at(level: Level, work: impl FnOnce()) -> Capture {
     let recorder = Arc::new(Recorder::new());
+    registry::selection::start();
     routing::route(recorder.clone(), level, work);
     Capture { events: recorder.finish() }
 }

@@ -177,9 +177,7 @@ impl Recording {
         let (first, rest) = site.finish(Kind::Site);
         let append = || {
             let pool = self.pool.lock();
-            let chunk = pool.latest_sites().filter(|chunk| chunk.has_room(1 + rest.len()))?;
-            chunk.append(record::stamp(first, 0)?, rest);
-            Some(())
+            pool.latest_sites()?.append(record::stamp(first, 0)?, rest).then_some(())
         };
         while append().is_none() && self.exchange(Owner { thread: 0, system_id: 0 }, 0).is_some() {}
     }

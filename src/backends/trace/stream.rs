@@ -195,7 +195,7 @@ impl Stream {
         let (chunk, waited) = state.recording.as_ref()?.exchange(owner, since)?;
         let append = |(first, rest): (u64, &[u64]), ticks: u64| {
             record::stamp(first, ticks.saturating_sub(chunk.base()))
-                .map(|first| chunk.append(first, rest))
+                .and_then(|first| chunk.append(first, rest).then_some(()))
         };
         let mut record = Builder::default();
         if is_first {

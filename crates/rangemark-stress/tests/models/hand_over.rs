@@ -76,11 +76,10 @@ impl Stream {
     /// Makes records of these lengths, until the recording is over.
     fn record(&mut self, lengths: &[u64]) -> Option<()> {
         for &len in lengths {
-            while !self.chunk.as_ref()?.has_room(len as usize) {
+            let words = Vec::from_iter(self.last + 1..=self.last + len);
+            while !self.chunk.as_ref()?.append(words[0], &words[1..]) {
                 self.chunk = self.recording.exchange();
             }
-            let words = Vec::from_iter(self.last + 1..=self.last + len);
-            self.chunk.as_ref()?.append(words[0], &words[1..]);
             self.last += len;
         }
         Some(())

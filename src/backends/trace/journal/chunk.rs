@@ -69,20 +69,20 @@ impl<const N: usize> Chunk<N> {
         self.limit.store(N as u64, Relaxed);
     }
 
-    /// For the owner: whether this many more words fit.
+    /// For the owner: appends one record if it has room, and says whether it did.
     #[inline(always)]
-    pub(crate) fn has_room(&self, words: usize) -> bool {
-        self.len.load(Relaxed) + words as u64 <= self.limit.load(Relaxed)
-    }
-
-    /// For the owner, after `has_room`: appends one record, all or nothing.
-    #[inline(always)]
-    pub(crate) fn append(&self, first: u64, rest: &[u64]) {
+    pub(crate) fn append(&self, first: u64, rest: &[u64]) -> bool {
         let len = self.len.load(Relaxed) as usize;
-        let Some((head, tail)) = self.words.get(len..).and_then(<[_]>::split_first) else { return };
+        let Some((head, tail)) = self.words.get(len..).and_then(<[_]>::split_first) else {
+            return false;
+        };
+        if (len + rest.len()) as u64 >= self.limit.load(Relaxed) {
+            return false;
+        }
         head.store(first, Relaxed);
         tail.iter().zip(rest).for_each(|(place, word)| place.store(*word, Relaxed));
         self.len.store((len + 1 + rest.len()) as u64, Release);
+        true
     }
 
     /// For the owner, before it gives the chunk back for the last time.
@@ -90,7 +90,7 @@ impl<const N: usize> Chunk<N> {
         self.last.store(1, Relaxed);
     }
 
-    /// Makes the owner's next `has_room` fail. Nothing is ordered by it.
+    /// Makes the owner's next `append` fail. Nothing is ordered by it.
     pub(crate) fn seal(&self) {
         self.limit.store(0, Relaxed);
     }

@@ -150,11 +150,8 @@ impl Current {
         let now = crate::clock::now();
         // SAFETY: `keep` holds the chunk, and nothing below can reach `replace`.
         let Some(chunk) = (unsafe { self.chunk.get().as_ref() }) else { return false };
-        match super::super::record::stamp(first, now.wrapping_sub(chunk.base())) {
-            Some(first) if chunk.has_room(1 + rest.len()) => chunk.append(first, rest),
-            _ => return false,
-        }
-        true
+        let first = super::super::record::stamp(first, now.wrapping_sub(chunk.base()));
+        first.is_some_and(|first| chunk.append(first, rest))
     }
 
     pub(crate) fn is_live(&self) -> bool {

@@ -5,8 +5,8 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::super::perfetto::schema::{event, own, packet, snapshot};
-use super::sequence::{Event, Sequence};
-use super::wire::{Malformed, fields, pick};
+use super::sequence::{Event, Plain, Sequence};
+use super::wire::{Malformed, fields, pick, varint};
 use crate::backends::summary::labels::Label;
 use crate::backends::summary::tree::Tree;
 use crate::backends::summary::walker::{Role, Walker};
@@ -37,6 +37,38 @@ pub(super) struct Replay {
 impl Replay {
     #[inline(always)]
     pub(super) fn packet(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
+        let timed = after_timestamp(bytes);
+        let known = timed.and_then(|(delta, rest)| Some((delta, *self.current.1.plain.get(rest)?)));
+        let Some((delta, plain)) = known else {
+            return self.parse(bytes, timed.map(|(_, rest)| rest));
+        };
+        let nanos = self.advance(delta);
+        self.play(plain, nanos)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, delta: u64) -> u64 {
+        let nanos = self.current.1.nanos.saturating_add(delta);
+        (self.current.1.nanos, self.latest) = (nanos, self.latest.max(nanos));
+        nanos
+    }
+
+    #[inline(always)]
+    fn play(&mut self, plain: Plain, nanos: u64) -> Result<(), Malformed> {
+        let (tree, walker) = (&mut self.tree, &mut self.current.2);
+        match plain {
+            Plain::Begin(_) if walker.depth() >= MAX_DEPTH => return Err(Malformed),
+            Plain::Begin(label) => {
+                walker.begin(tree.child(walker.here(), label), Role::Call, || nanos)
+            }
+            Plain::End => walker.end(tree, nanos, false),
+        }
+        Ok(())
+    }
+
+    /// Reads a packet field by field. A plain begin or end is remembered, by what follows its time.
+    #[inline(never)]
+    fn parse(&mut self, bytes: &[u8], after_time: Option<&[u8]>) -> Result<(), Malformed> {
         let (mut id, mut delta, mut event, mut is_rare) = (0, 0, None, false);
         fields(bytes, |field, value| {
             match field {
@@ -54,9 +86,12 @@ impl Replay {
         if is_rare && !self.set_up(bytes)? {
             return Ok(());
         }
-        let nanos = self.current.1.nanos.saturating_add(delta);
-        (self.current.1.nanos, self.latest) = (nanos, self.latest.max(nanos));
-        event.map_or(Ok(()), |event| self.event(&Event::parse(event)?, nanos))
+        let nanos = self.advance(delta);
+        let Some(event) = event.map(Event::parse).transpose()? else { return Ok(()) };
+        if let Some(bytes) = after_time.filter(|_| !is_rare) {
+            self.current.1.remember(bytes, &event, &mut self.tree.labels);
+        }
+        self.event(&event, nanos)
     }
 
     /// Puts the current sequence away, and takes out another or the one given.
@@ -170,4 +205,11 @@ impl Replay {
         self.sequences.clear();
         self.latest = 0;
     }
+}
+
+/// The time that a packet begins with, and the rest of it.
+#[inline(always)]
+fn after_timestamp(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let mut rest = bytes.strip_prefix(&[(packet::TIMESTAMP << 3) as u8])?;
+    Some((varint(&mut rest).ok()?, rest))
 }

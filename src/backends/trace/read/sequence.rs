@@ -16,6 +16,15 @@ pub(super) struct Sequence {
     text: FxHashMap<(u32, u64), Box<str>>,
     /// By the numbers of the category and the name.
     labels: FxHashMap<(u64, u64), Label>,
+    /// By the bytes of a packet after its time. A busy thread repeats a few of these endlessly.
+    pub plain: FxHashMap<Box<[u8]>, Plain>,
+}
+
+/// A begin or end on the sequence's own track, with no arguments.
+#[derive(Clone, Copy)]
+pub(super) enum Plain {
+    Begin(Label),
+    End,
 }
 
 /// The fields of a `TrackEvent` that a summary needs.
@@ -129,6 +138,22 @@ impl Sequence {
             self.labels.insert(key, label);
         }
         label
+    }
+
+    /// Notes what these bytes mean, if the event is plain and there is room.
+    pub(super) fn remember(&mut self, bytes: &[u8], event: &Event<'_>, labels: &mut Labels) {
+        let has_room = self.plain.len() < 256 && bytes.len() <= 32;
+        if !has_room || event.track.is_some() || !event.with_arguments.is_empty() {
+            return;
+        }
+        let plain = match event.kind {
+            event::BEGIN if event.has_location => {
+                Plain::Begin(self.label(labels, event, &Own::default()))
+            }
+            event::END => Plain::End,
+            _ => return,
+        };
+        self.plain.insert(bytes.into(), plain);
     }
 
     /// The node at the end of a share's path.
