@@ -48,7 +48,9 @@ pub fn measure() {
         repeat!(|_| {
             puffin::profile_scope!("name");
         }),
-        repeat!(|_| tracing::info_span!("name").entered().exit()),
+        repeat!(|_| {
+            let _entered = tracing::info_span!("name").entered();
+        }),
         repeat!(|_| ittapi::Task::begin(&domain, "name").end()),
         repeat!(|_| drop(nvtx_domain.local_range(registered))),
     ]);
