@@ -3,27 +3,29 @@
 use std::hint::black_box;
 
 use ittapi_sys as c;
-use rangemark::{Level, Task, scope};
+use rangemark::{Level, Task, registry};
 use rangemark_testkit::repeat;
-use rangemark_testkit::timing::{race, ratio_at_most};
+use rangemark_testkit::timing::{at_most, race, ratio_at_most};
 
-use crate::{assert_on, scaling};
+use crate::{assert_on, ranges, scaling};
 
 pub fn measure() {
     assert_on("itt");
     // First, while the collector's list of names is short and `ittapi` is at its fastest.
     let domain = ittapi::Domain::new("peers");
     let [ours, ittapi, raw] = race([
-        repeat!(|_| {
-            scope!("name");
-        }),
+        &mut ranges,
         repeat!(|_| ittapi::Task::begin(&domain, "name").end()),
         &mut raw_calls(),
     ]);
     ratio_at_most("ITT, to `ittapi`", ours, ittapi, 0.35);
     ratio_at_most("ITT, to the raw C calls", ours, raw, 2.0);
 
+    usdt();
     many_names();
+    let [crowded, raw_again] = race([&mut ranges, &mut raw_calls()]);
+    let (what, basis) = ("ITT, once there are 10,000 names, to before", "each over the raw calls");
+    at_most(what, crowded / raw_again / (ours / raw), 1.15, basis);
     scaling::two_threads("ITT");
     scaling::distinct_names("ITT");
 }
@@ -53,6 +55,18 @@ fn raw_calls() -> impl FnMut(u64) {
     }
 }
 
+fn usdt() {
+    let on = |backend| {
+        move |count| {
+            registry::select(&[backend]).unwrap();
+            ranges(count);
+        }
+    };
+    let [usdt, itt] = race([&mut on("usdt"), &mut on("itt")]);
+    ratio_at_most("`usdt` with no tracer, to ITT", usdt, itt, 1.0);
+    assert_on("itt");
+}
+
 /// Each name gets a handle of its own, and is then used in turn.
 fn many_names() {
     let names: Vec<_> = (0..10_000).map(|n| format!("name {n:05}")).collect();
@@ -62,5 +76,5 @@ fn many_names() {
     let same = vec![names[0].clone(); names.len()];
     let [one, all] = race([repeat!(|_| in_turn(&same)), repeat!(|_| in_turn(&names))])
         .map(|ns| ns / names.len() as f64);
-    ratio_at_most("ITT, 10,000 run-time names to one", all, one, 1.25);
+    ratio_at_most("ITT, 10,000 run-time names in turn, to one", all, one, 1.25);
 }

@@ -17,7 +17,7 @@ mod scaling;
 use std::env;
 use std::process::{Command, ExitCode};
 
-use rangemark_testkit::Logger;
+use rangemark_testkit::{Logger, repeat};
 
 /// Its name, the tool that is attached, and what it measures.
 type Section = (&'static str, Option<Logger>, fn());
@@ -63,6 +63,13 @@ fn main() -> ExitCode {
         }
     }
     ExitCode::SUCCESS
+}
+
+/// So many plain ranges.
+fn ranges(count: u64) {
+    repeat!(|_| {
+        rangemark::scope!("name");
+    })(count);
 }
 
 /// Stops a section that would otherwise measure annotations that reach nobody.

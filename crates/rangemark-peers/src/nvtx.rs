@@ -8,19 +8,14 @@ use rangemark::scope;
 use rangemark_testkit::repeat;
 use rangemark_testkit::timing::{race, ratio_at_most};
 
-use crate::{assert_on, scaling};
+use crate::{assert_on, ranges, scaling};
 
 pub fn measure() {
     assert_on("nvtx");
     let domain = nvtx::Domain::new(c"peers");
     let registered = domain.register_string(c"name");
-    let [ours, nvtx, raw] = race([
-        repeat!(|_| {
-            scope!("name");
-        }),
-        repeat!(|_| drop(domain.local_range(registered))),
-        &mut raw_calls(),
-    ]);
+    let [ours, nvtx, raw] =
+        race([&mut ranges, repeat!(|_| drop(domain.local_range(registered))), &mut raw_calls()]);
     ratio_at_most("NVTX, to `nvtx` with a registered string", ours, nvtx, 0.8);
     ratio_at_most("NVTX, to the raw C calls", ours, raw, 2.0);
 

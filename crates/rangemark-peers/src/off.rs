@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rangemark::{Level, mark, registry, scope};
+use rangemark::{Level, mark, range_pop, range_push, registry, scope};
 use rangemark_testkit::repeat;
 use rangemark_testkit::timing::{Loop, at_most, race};
 
@@ -36,6 +36,7 @@ pub fn measure() {
         }),
     );
     compare("Above the level: a mark", repeat!(|i| mark!(level: Level::High, "row {i}"; i, text)));
+    filtered();
     registry::select(&[]).unwrap();
 
     let domain = ittapi::Domain::new("peers");
@@ -58,6 +59,24 @@ pub fn measure() {
         "| Off: ns in a loop | {ours:.2} | | | puffin {puffin:.2}, `tracing` {tracing:.2}, \
          `ittapi` {ittapi:.1}, `nvtx` {nvtx:.1} ns |"
     );
+}
+
+/// The two ways not to fire that take a call.
+fn filtered() {
+    let row = |what: &str, calls: f64, annotated: Loop<'_>| {
+        let [empty, ours] = race([repeat!(|_| {}), annotated]);
+        at_most(what, (ours - empty) / calls, 3.0, format_args!("{ours:.2}, {empty:.2} ns"));
+    };
+    row(
+        "Above the level: a push or its pop, ns over an empty loop",
+        2.0,
+        repeat!(|_| {
+            range_push!(level: Level::High, "name");
+            range_pop();
+        }),
+    );
+    rangemark::set_domain_level(env!("CARGO_CRATE_NAME"), Level::None);
+    row("Filtered by its domain: a guard, ns over an empty loop", 1.0, &mut crate::ranges);
 }
 
 fn compare(what: &str, annotated: Loop<'_>) {

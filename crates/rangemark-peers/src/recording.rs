@@ -5,12 +5,12 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use rangemark::{registry, scope, trace};
+use rangemark::{registry, trace};
 use rangemark_testkit::timing::{at_least, at_most, race, ratio_at_most};
 use rangemark_testkit::{cargo_build, repeat, succeed, tempdir};
 use tracing_subscriber::prelude::*;
 
-use crate::assert_on;
+use crate::{assert_on, ranges};
 
 const MILLION: u64 = 1_000_000;
 
@@ -32,20 +32,15 @@ fn time(count: u64, body: impl FnOnce(u64)) -> f64 {
     start.elapsed().as_secs_f64() * 1e9 / count as f64
 }
 
-fn ranges(count: u64) {
-    repeat!(|_| {
-        scope!("name");
-    })(count);
-}
-
 /// Each burst is timed whole, with whatever stalls it meets, and each recorder gets its median.
 pub fn burst() {
     let folder = tempdir().unwrap();
     let _tracy = tracy_client::Client::start();
     puffin::set_scopes_on(true);
-    let mut rounds = [const { Vec::new() }; 4];
+    let mut rounds = [const { Vec::new() }; 5];
     for _ in 0..11 {
-        trace::start(folder.path().join("burst.pftrace")).unwrap();
+        let start_up =
+            time(1, |_| drop(trace::start(folder.path().join("burst.pftrace")).unwrap()));
         assert_on("trace");
         let ours = time(MILLION, ranges);
         trace::finish().unwrap();
@@ -62,13 +57,18 @@ pub fn burst() {
             )
         };
         puffin::GlobalProfiler::lock().new_frame();
-        rounds.iter_mut().zip([ours, floor, tracy, puffin]).for_each(|(all, ns)| all.push(ns));
+        rounds
+            .iter_mut()
+            .zip([start_up, ours, floor, tracy, puffin])
+            .for_each(|(all, ns)| all.push(ns));
     }
-    let [ours, floor, tracy, puffin] = rounds.map(|mut rounds| {
+    let [start_up, ours, floor, tracy, puffin] = rounds.map(|mut rounds| {
         rounds.sort_by(f64::total_cmp);
         rounds[rounds.len() / 2]
     });
-    ratio_at_most("`trace`, a burst of a million, to two clock reads", ours, floor, 1.15);
+    at_most("`trace`, ms to start", start_up / 1e6, 10.0, "replacing a trace of 45 MB");
+    ratio_at_most("`trace`, a burst of a million, to two clock reads", ours, floor, 1.4);
+    ratio_at_most("`trace`, the same, against the tighter goal", ours, floor, 1.15);
     ratio_at_most("`trace`, the same, to Tracy", ours, tracy, 0.6);
     ratio_at_most("`trace`, the same, to puffin", ours, puffin, 0.6);
 }

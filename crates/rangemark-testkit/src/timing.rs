@@ -7,10 +7,10 @@ pub type Loop<'a> = &'a mut dyn FnMut(u64);
 
 /// Nanoseconds per iteration of each loop.
 ///
-/// The loops take turns, in rounds of about 200 µs, and each gets the lowest tenth of its rounds. So
-/// what disturbs one disturbs all, and their ratios hold on a machine whose times wander.
+/// The loops take turns, in rounds of about 200 µs, and each gets its second percentile. So what
+/// disturbs one disturbs all, and their ratios hold on a machine whose times wander.
 pub fn race<const N: usize>(mut loops: [Loop<'_>; N]) -> [f64; N] {
-    const ROUNDS: usize = 400;
+    const ROUNDS: usize = 4000;
     let time = |body: &mut Loop<'_>, count| {
         let start = Instant::now();
         body(count);
@@ -30,7 +30,7 @@ pub fn race<const N: usize>(mut loops: [Loop<'_>; N]) -> [f64; N] {
     }
     rounds.map(|mut rounds| {
         rounds.sort_by(f64::total_cmp);
-        rounds[ROUNDS / 10]
+        rounds[ROUNDS / 50]
     })
 }
 

@@ -32,10 +32,13 @@ fn tally(named: Named<'_>, work: impl FnOnce(&mut Tree, Label)) {
 #[inline(always)]
 fn end(is_interrupted: bool) {
     let now = clock::now();
-    shards::existing(|own| {
-        own.end(now, is_interrupted);
-        Some(())
-    });
+    shards::existing(
+        #[inline(always)]
+        |own| {
+            own.end(now, is_interrupted);
+            Some(())
+        },
+    );
 }
 
 impl BuiltIn for Summary {

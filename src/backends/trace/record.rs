@@ -142,35 +142,36 @@ impl Builder {
     }
 }
 
-/// One record of a chunk, with its ticks since the chunk's base.
+/// One record of a chunk.
 pub(super) enum Record<'a> {
     PlainBegin { site: usize },
     PlainEnd,
     Long(Kind, &'a [AtomicU64]),
 }
 
-/// Takes a record off the front. The words may come from a damaged file, and make no sense.
+/// A first word's ticks since the chunk's base, and its record if that is this word alone.
 #[inline(always)]
+pub(super) fn first_word(first: u64) -> (u64, Option<Record<'static>>) {
+    let record = match first & 3 {
+        PLAIN_BEGIN => Some(Record::PlainBegin { site: (first >> 2 & 0x3f_ffff) as usize }),
+        PLAIN_END => Some(Record::PlainEnd),
+        _ => None,
+    };
+    (first >> 24, record)
+}
+
+/// Takes a record off the front. The words may come from a damaged file, and make no sense.
+#[inline]
 pub(super) fn next_record<'a>(words: &mut &'a [AtomicU64]) -> Option<(u64, Record<'a>)> {
     let first = words.first()?.load(Relaxed);
     *words = &words[1..];
-    let record = match first & 3 {
-        PLAIN_BEGIN => Record::PlainBegin { site: (first >> 2 & 0x3f_ffff) as usize },
-        PLAIN_END => Record::PlainEnd,
-        LONG => {
-            let items;
-            (items, *words) = words.split_at_checked((first >> 8 & 0xffff) as usize)?;
-            Record::Long(Kind::from_number(first >> 2 & 0x3f)?, items)
-        }
-        _ => return None,
-    };
-    Some((first >> 24, record))
-}
-
-/// The records, up to the first that makes no sense.
-#[inline(always)]
-pub(super) fn records(mut words: &[AtomicU64]) -> impl Iterator<Item = (u64, Record<'_>)> {
-    std::iter::from_fn(move || next_record(&mut words))
+    let (ticks, plain) = first_word(first);
+    if first & 3 != LONG {
+        return Some((ticks, plain?));
+    }
+    let items;
+    (items, *words) = words.split_at_checked((first >> 8 & 0xffff) as usize)?;
+    Some((ticks, Record::Long(Kind::from_number(first >> 2 & 0x3f)?, items)))
 }
 
 /// A step of a share's path: domain, name and, if the name is formatted, its format string.

@@ -4,6 +4,7 @@
 //! after the last tick that has been converted, so the same tick is the same time on every thread.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::SystemTime;
 
 use crate::clock::Reading;
@@ -43,15 +44,32 @@ impl Timeline {
         Some(Timeline { latest: earlier.pop_back()?, earlier })
     }
 
-    #[inline(always)]
     pub(super) fn nanos(&self, ticks: u64) -> u64 {
-        if ticks >= self.latest.ticks { self.latest.at(ticks) } else { self.nanos_earlier(ticks) }
+        self.piece(ticks).0.at(ticks)
     }
 
-    #[inline(never)]
-    fn nanos_earlier(&self, ticks: u64) -> u64 {
-        let index = self.earlier.partition_point(|piece| piece.ticks <= ticks).saturating_sub(1);
-        self.earlier.get(index).unwrap_or(&self.latest).at(ticks)
+    /// `nanos`, for many ticks that are close together.
+    #[inline(always)]
+    pub(super) fn converter(&self) -> impl FnMut(u64) -> u64 {
+        let (mut piece, mut holds) = (self.latest, self.latest.ticks..u64::MAX);
+        move |ticks| {
+            if !holds.contains(&ticks) {
+                (piece, holds) = self.piece(ticks);
+            }
+            piece.at(ticks)
+        }
+    }
+
+    /// The piece for a tick, and all the ticks that it is for.
+    #[cold]
+    fn piece(&self, ticks: u64) -> (Piece, Range<u64>) {
+        if ticks >= self.latest.ticks {
+            return (self.latest, self.latest.ticks..u64::MAX);
+        }
+        let after = self.earlier.partition_point(|piece| piece.ticks <= ticks);
+        let at = |index| *self.earlier.get(index).unwrap_or(&self.latest);
+        let piece = at(after.saturating_sub(1));
+        (piece, piece.ticks.min(ticks)..at(after).ticks)
     }
 
     /// The oldest time that it knows of.
@@ -127,12 +145,18 @@ mod tests {
         let mut now = Reading { ticks: 0, nanos: 0 };
         let mut steering = Steering { anchor: 1 << 60, corrected: now, horizon: 0 };
         let mut timeline = Timeline::new([Piece::new(0, 1 << 60, 1.000_05 / 3.0)]).unwrap();
+        let mut recent = VecDeque::new();
         for step in 0..36_000 {
             let (before, converted) = (now, timeline.nanos(now.ticks));
+            recent.truncate(20);
+            recent.push_front((before.ticks, converted));
             let slew = [100_000_000, 100_010_000, 100_000_000, 99_990_000][step / 600 % 4];
             now = Reading { ticks: now.ticks + 300_000_000, nanos: now.nanos + slew };
             steering.advance(&mut timeline, now);
-            assert_eq!(timeline.nanos(before.ticks), converted);
+            let mut convert = timeline.converter();
+            for &(ticks, converted) in recent.iter().rev().chain(&recent) {
+                assert_eq!((timeline.nanos(ticks), convert(ticks)), (converted, converted));
+            }
             let error = timeline.nanos(now.ticks).abs_diff((1 << 60) + now.nanos);
             assert!(error < 10_000, "{error} ns off at step {step}");
         }

@@ -12,7 +12,7 @@ use super::sequence::Sequence;
 use super::wire::Put;
 use super::{Identity, Unique};
 use crate::backends::trace::journal::Chunk;
-use crate::backends::trace::record::{Items, Kind, Record, next_record, records};
+use crate::backends::trace::record::{Items, Kind, Record, next_record};
 use crate::backends::trace::timeline::Timeline;
 
 pub(crate) struct Encoder {
@@ -77,8 +77,8 @@ impl Encoder {
     }
 
     /// Learns the call sites among these words.
-    pub(crate) fn define(&mut self, words: &[AtomicU64]) {
-        for (_, record) in records(words) {
+    pub(crate) fn define(&mut self, mut words: &[AtomicU64]) {
+        while let Some((_, record)) = next_record(&mut words) {
             if let Record::Long(Kind::Site, items) = record {
                 self.events.define(&Items::read(items, &mut self.scratch));
             }
@@ -95,11 +95,12 @@ impl Encoder {
         let (owner, base) = (chunk.owner(), chunk.base());
         let mut sequence = self.sequence(owner.thread);
         let (out, mut result) = (&mut self.out, Ok(()));
+        let mut convert = self.timeline.converter();
+        let mut time = |ticks| convert(base.wrapping_add(ticks));
         loop {
-            let time = |ticks| self.timeline.nanos(base.wrapping_add(ticks));
             let room = limit.saturating_sub(out.len());
             let (plain, packets) =
-                self.plain.encode(words, time, &self.events, &mut sequence, room);
+                self.plain.encode(words, &mut time, &self.events, &mut sequence, room);
             out.extend_from_slice(packets);
             words = &words[plain..];
             let whole = out.len();

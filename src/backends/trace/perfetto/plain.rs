@@ -1,13 +1,14 @@
 //! Encodes runs of plain begins and ends, which are nearly all of a busy trace, from ready-made bytes.
 
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::events::Events;
 use super::schema::{PACKET, event, packet};
 use super::sequence::{Sequence, advance};
 use super::wire::Put;
 use crate::backends::trace::journal::CAPACITY;
-use crate::backends::trace::record::{Record, records};
+use crate::backends::trace::record::{Record, first_word};
 
 /// Bytes that are copied as one block and then trimmed, which is much faster than a copy of their length.
 #[derive(Clone, Copy)]
@@ -58,7 +59,7 @@ impl Plain {
     pub(super) fn encode(
         &mut self,
         words: &[AtomicU64],
-        time: impl Fn(u64) -> u64,
+        mut time: impl FnMut(u64) -> u64,
         events: &Events,
         sequence: &mut Sequence,
         room: usize,
@@ -66,11 +67,12 @@ impl Plain {
         let room = room.min(self.packets.len());
         let (out, ids) = (&mut self.packets[..room], sequence.ids);
         let (mut count, mut len, mut latest) = (0, 0, sequence.nanos);
-        for (ticks, record) in records(words) {
+        for word in words {
+            let (ticks, record) = first_word(word.load(Relaxed));
             let event = match record {
-                Record::PlainBegin { site } => events.plain_begin(sequence, site),
-                Record::PlainEnd => Some(&self.end),
-                Record::Long(..) => None,
+                Some(Record::PlainBegin { site }) => events.plain_begin(sequence, site),
+                Some(Record::PlainEnd) => Some(&self.end),
+                _ => None,
             };
             let place = out.get_mut(len..).and_then(<[u8]>::first_chunk_mut);
             let (Some(event), Some(place)) = (event, place) else { break };
