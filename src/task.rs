@@ -48,7 +48,7 @@ impl Task {
     /// ```
     #[inline]
     pub fn begin(level: Level, name: &str) -> Self {
-        let wanted = dispatch::wanted::<false>(&ANONYMOUS, level);
+        let wanted = dispatch::wanted::<true>(&ANONYMOUS, level);
         let call = || Call::new(&ANONYMOUS, level, Name::Text(name));
         Task::new(if wanted { dispatch::begin_task(call()) } else { 0 }, level)
     }
@@ -115,7 +115,7 @@ impl Drop for Task {
 /// ```
 #[inline]
 pub fn mark(name: &str) {
-    if dispatch::wanted::<false>(&ANONYMOUS, Level::Low) {
+    if dispatch::wanted::<true>(&ANONYMOUS, Level::Low) {
         Call::new(&ANONYMOUS, Level::Low, Name::Text(name)).instant(None);
     }
 }
@@ -128,7 +128,7 @@ pub fn mark(name: &str) {
 /// ```
 #[inline]
 pub fn range_push(name: &str) {
-    if dispatch::wanted::<false>(&ANONYMOUS, Level::Low) {
+    if dispatch::wanted::<true>(&ANONYMOUS, Level::Low) {
         dispatch::push(Call::new(&ANONYMOUS, Level::Low, Name::Text(name)));
     } else {
         dispatch::push_filtered();

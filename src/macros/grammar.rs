@@ -105,9 +105,13 @@ macro_rules! __annotation {
     (@fields [record $range:expr] $done:tt) => {
         $range.__record($crate::__annotation!(@args $done))
     };
-    // With nothing to evaluate, the gate test may leave the domain's level to the call.
-    (@fields [$op:tt $l:tt $d:tt [] [$($format:expr,)?]] []) => {
-        $crate::__annotation!(@emit $op $l $d [] [$($format)?] false, &[])
+    // With nothing to evaluate, the gate test may leave the domain's level to the call. That keeps a
+    // plain range small.
+    (@fields [task $l:tt $d:tt [] [$($format:expr,)?]] []) => {
+        $crate::__annotation!(@emit task $l $d [] [$($format)?] false, &[])
+    };
+    (@fields [push $l:tt $d:tt [] [$($format:expr,)?]] []) => {
+        $crate::__annotation!(@emit push $l $d [] [$($format)?] false, &[])
     };
     (@fields [$op:tt $l:tt $d:tt $c:tt $name:tt] $done:tt) => {
         $crate::__annotation!(@emit $op $l $d $c $name true, $crate::__annotation!(@args $done))

@@ -10,10 +10,17 @@ use rangemark_testkit::{succeed, tempdir, workspace};
 pub fn measure() {
     let ours = format!("rangemark.path = {:?}", workspace());
     let theirs = "tracing = \"0.1\"\ntracing-subscriber = \"0.3\"";
-    let best = |(a, b): (f64, f64), _| (a.min(seconds(&ours)), b.min(seconds(theirs)));
-    let (ours, theirs) = (0..3).fold((f64::MAX, f64::MAX), best);
+    let bare = format!("{ours}\nrangemark.default-features = false");
+    let mut best = [f64::MAX; 3];
+    for _ in 0..3 {
+        best.iter_mut()
+            .zip([&ours, theirs, &bare])
+            .for_each(|(best, of)| *best = best.min(seconds(of)));
+    }
+    let [ours, theirs, bare] = best;
     let what = "A clean debug build, to `tracing` with `tracing-subscriber`";
     at_most(what, ours / theirs, 1.0, format_args!("{ours:.1}, {theirs:.1} s"));
+    println!("| The same, without default features | {:.2} | | | {bare:.1} s |", bare / theirs);
 }
 
 fn seconds(dependencies: &str) -> f64 {

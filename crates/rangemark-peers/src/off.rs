@@ -16,26 +16,39 @@ fn never() {
     FLAG.store(black_box(0), Relaxed);
 }
 
+/// Four of the body in each turn. A loop of one takes one cycle or two, by where the linker puts it.
+macro_rules! unrolled {
+    (|$i:pat_param| $body:expr) => {
+        repeat!(|i| for _ in 0..4 {
+            let $i = black_box(i);
+            $body;
+        })
+    };
+}
+
 pub fn measure() {
     never();
     let text = black_box("text");
     rangemark::init().unwrap();
     compare(
         "Off: a guard",
-        repeat!(|i| {
+        unrolled!(|i| {
             scope!("row {i}"; i, text);
         }),
     );
-    compare("Off: a mark", repeat!(|i| mark!("row {i}"; i, text)));
+    compare("Off: a mark", unrolled!(|i| mark!("row {i}"; i, text)));
 
     registry::select(&["summary"]).unwrap();
     compare(
         "Above the level: a guard",
-        repeat!(|i| {
+        unrolled!(|i| {
             scope!(level: Level::High, "row {i}"; i, text);
         }),
     );
-    compare("Above the level: a mark", repeat!(|i| mark!(level: Level::High, "row {i}"; i, text)));
+    compare(
+        "Above the level: a mark",
+        unrolled!(|i| mark!(level: Level::High, "row {i}"; i, text)),
+    );
     filtered();
     registry::select(&[]).unwrap();
 
@@ -80,13 +93,13 @@ fn filtered() {
 }
 
 fn compare(what: &str, annotated: Loop<'_>) {
-    let [empty, floor, ours] = race([
-        repeat!(|_| {}),
-        repeat!(|_| if FLAG.load(Relaxed) != 0 {
+    let load_and_branch = || {
+        if FLAG.load(Relaxed) != 0 {
             never();
-        }),
-        annotated,
-    ]);
+        }
+    };
+    let [empty, floor, ours] =
+        race([unrolled!(|_| {}), unrolled!(|_| load_and_branch()), annotated]).map(|ns| ns / 4.0);
     let row = |floor_name, floor: f64, limit| {
         let what = format!("{what} with arguments and fields, ns over {floor_name}");
         at_most(&what, ours - floor, limit, format_args!("{ours:.2}, {floor:.2} ns"));

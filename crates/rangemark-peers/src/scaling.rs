@@ -1,45 +1,38 @@
 //! What must not grow, with threads or with names, whichever vendor's tool is attached.
 
-use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Instant;
 
 use rangemark::scope;
-use rangemark_testkit::timing::{at_most, ratio_at_most};
+use rangemark_testkit::timing::{at_most, ratio_at_most, undisturbed};
 
-/// The slower thread's median round. The threads start each round together.
+use crate::ranges;
+
+const RANGES: u64 = 300_000;
+
+/// The threads start each round together, and it lasts until both are done. One and two take turns.
 pub fn two_threads(tool: &str) {
-    let rounds = |threads| -> f64 {
+    let rounds = |threads| -> Vec<f64> {
         let barrier = Barrier::new(threads);
         let work = || {
-            let mut rounds: Vec<_> = (0..41)
-                .map(|_| {
-                    barrier.wait();
-                    round()
-                })
-                .collect();
-            rounds.sort_by(f64::total_cmp);
-            rounds[rounds.len() / 2]
+            [(); 8].map(|()| {
+                barrier.wait();
+                let start = Instant::now();
+                ranges(RANGES);
+                (start, Instant::now())
+            })
         };
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            threads.into_iter().map(|thread| thread.join().unwrap()).fold(0.0, f64::max)
-        })
+        let [first, last] = std::thread::scope(|scope| {
+            let other = (threads == 2).then(|| scope.spawn(work));
+            let own = work();
+            [own, other.map_or(own, |other| other.join().unwrap())]
+        });
+        let rounds = first.into_iter().zip(last).map(|(a, b)| a.1.max(b.1) - a.0.min(b.0));
+        rounds.map(|round| round.as_secs_f64() * 1e9 / RANGES as f64).collect()
     };
-    let best = |so_far: (f64, f64), _| (so_far.0.min(rounds(1)), so_far.1.min(rounds(2)));
-    let (one, two) = (0..10).fold((f64::MAX, f64::MAX), best);
+    let (one, two): (Vec<_>, Vec<_>) = (0..80).map(|_| (rounds(1), rounds(2))).unzip();
+    let [one, two] = [one, two].map(|rounds| undisturbed(rounds.concat()));
     ratio_at_most(&format!("{tool}, two threads to one"), two, one, 1.15);
-}
-
-#[inline(never)]
-fn round() -> f64 {
-    const RANGES: u32 = 200_000;
-    let start = Instant::now();
-    for i in 0..RANGES {
-        black_box(i);
-        scope!("name");
-    }
-    start.elapsed().as_secs_f64() * 1e9 / f64::from(RANGES)
 }
 
 /// The tool is in this process, so what it keeps counts too.

@@ -7,7 +7,7 @@ pub type Loop<'a> = &'a mut dyn FnMut(u64);
 
 /// Nanoseconds per iteration of each loop.
 ///
-/// The loops take turns, in rounds of about 200 µs, and each gets its second percentile. So what
+/// The loops take turns, in rounds of about 200 µs, and each gets its [`undisturbed`] time. So what
 /// disturbs one disturbs all, and their ratios hold on a machine whose times wander.
 pub fn race<const N: usize>(mut loops: [Loop<'_>; N]) -> [f64; N] {
     const ROUNDS: usize = 4000;
@@ -28,10 +28,13 @@ pub fn race<const N: usize>(mut loops: [Loop<'_>; N]) -> [f64; N] {
             rounds.push(time(body, count).as_secs_f64() * 1e9 / count as f64);
         }
     }
-    rounds.map(|mut rounds| {
-        rounds.sort_by(f64::total_cmp);
-        rounds[ROUNDS / 50]
-    })
+    rounds.map(undisturbed)
+}
+
+/// The second percentile of the rounds' times.
+pub fn undisturbed(mut rounds: Vec<f64>) -> f64 {
+    rounds.sort_by(f64::total_cmp);
+    rounds[rounds.len() / 50]
 }
 
 /// Makes a [`Loop`] of a body that sees the iteration's number: `repeat!(|i| work(i))`.
