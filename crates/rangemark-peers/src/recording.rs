@@ -1,6 +1,8 @@
 //! The backends that need no vendor's tool, and the command that reads a trace.
 
+use std::fs::File;
 use std::hint::black_box;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
@@ -89,6 +91,11 @@ pub fn sustained() {
     };
     let (small, _) = record("small.pftrace", RANGES / 10);
     let (large, ours) = record("large.pftrace", RANGES);
+    let floor = time(RANGES, |_| {
+        let (mut file, block) =
+            (File::create(folder.path().join("plain")).unwrap(), vec![1; 1 << 20]);
+        (0..large.metadata().unwrap().len() >> 20).for_each(|_| file.write_all(&block).unwrap());
+    });
     let chrome = time(MILLION, |count| {
         let file = folder.path().join("chrome.json");
         let (layer, _flushes) = tracing_chrome::ChromeLayerBuilder::new().file(file).build();
@@ -99,7 +106,12 @@ pub fn sustained() {
 
     let bytes = large.metadata().unwrap().len() as f64;
     let what = "`trace`, 30 million written: millions a second";
-    at_least(what, 1e3 / ours, 10.0, format_args!("{ours:.1} ns"));
+    at_least(
+        what,
+        1e3 / ours,
+        10.0,
+        format_args!("{ours:.1} ns; only writing as many bytes, {floor:.1} ns"),
+    );
     let basis = format_args!("{ours:.1}, {chrome:.0} ns");
     at_least("`trace`, the same, times as fast as tracing-chrome", chrome / ours, 10.0, basis);
     let basis = format_args!("{:.0} MB", bytes / 1e6);

@@ -1,10 +1,11 @@
 //! What must not grow, with threads or with names, whichever vendor's tool is attached.
 
+use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Instant;
 
 use rangemark::scope;
-use rangemark_testkit::timing::{at_most, ratio_at_most, undisturbed};
+use rangemark_testkit::timing::{at_most, undisturbed};
 
 use crate::ranges;
 
@@ -12,13 +13,13 @@ const RANGES: u64 = 300_000;
 
 /// The threads start each round together, and it lasts until both are done. One and two take turns.
 pub fn two_threads(tool: &str) {
-    let rounds = |threads| -> Vec<f64> {
+    let rounds = |threads, body: fn(u64)| -> Vec<f64> {
         let barrier = Barrier::new(threads);
         let work = || {
             [(); 8].map(|()| {
                 barrier.wait();
                 let start = Instant::now();
-                ranges(RANGES);
+                body(RANGES);
                 (start, Instant::now())
             })
         };
@@ -30,9 +31,21 @@ pub fn two_threads(tool: &str) {
         let rounds = first.into_iter().zip(last).map(|(a, b)| a.1.max(b.1) - a.0.min(b.0));
         rounds.map(|round| round.as_secs_f64() * 1e9 / RANGES as f64).collect()
     };
-    let (one, two): (Vec<_>, Vec<_>) = (0..80).map(|_| (rounds(1), rounds(2))).unzip();
-    let [one, two] = [one, two].map(|rounds| undisturbed(rounds.concat()));
-    ratio_at_most(&format!("{tool}, two threads to one"), two, one, 1.15);
+    let mut all = [const { Vec::new() }; 4];
+    for _ in 0..80 {
+        let turns =
+            [rounds(1, ranges), rounds(2, ranges), rounds(1, unshared), rounds(2, unshared)];
+        all.iter_mut().zip(turns).for_each(|(all, turn)| all.extend(turn));
+    }
+    let [one, two, control_one, control_two] = all.map(undisturbed);
+    let control = control_two / control_one;
+    let basis = format_args!("{two:.1}, {one:.1} ns; code that shares nothing, {control:.2}");
+    at_most(&format!("{tool}, two threads to one"), two / one, 1.15, basis);
+}
+
+/// As many instructions as a range, on the stack alone. It shows whether the two threads had a core each.
+fn unshared(count: u64) {
+    (0..count * 40).for_each(|i| _ = black_box(i));
 }
 
 /// The tool is in this process, so what it keeps counts too.
