@@ -158,7 +158,7 @@ macro_rules! __annotation {
                 __rangemark_site(),
                 __rangemark_level,
                 $crate::__annotation!(@some $c),
-                (::core::format_args!($format $(, $($args)*)?), $format),
+                (::core::format_args!($format $(, $($args)*)?), ::core::concat!($format)),
                 $data,
             )
         } else {
