@@ -21,7 +21,6 @@ pub(crate) struct Table<V: 'static> {
 type Link<V> = OnceLock<&'static Entry<V>>;
 
 struct Entry<V: 'static> {
-    hash: usize,
     scope: usize,
     text: Box<[u8]>,
     value: V,
@@ -75,28 +74,24 @@ impl<V: Copy> Table<V> {
     fn insert(&self, scope: usize, text: &[u8], make: impl FnOnce() -> V) -> V {
         let _writer = self.writer.lock();
         let empty = || (0..self.bucket_count).map(|_| Link::new()).collect();
-        Self::find(self.buckets.get_or_init(empty), scope, text).unwrap_or_else(|(end, hash)| {
-            let entry = Entry { hash, scope, text: text.into(), value: make(), next: Link::new() };
+        Self::find(self.buckets.get_or_init(empty), scope, text).unwrap_or_else(|end| {
+            let entry = Entry { scope, text: text.into(), value: make(), next: Link::new() };
             end.get_or_init(|| Box::leak(Box::new(entry))).value
         })
     }
 
-    /// The value, or the empty link at the end of its chain and the key's hash.
+    /// The value, or the empty link at the end of its chain.
     #[inline]
-    fn find<'a>(
-        buckets: &'a [Link<V>],
-        scope: usize,
-        text: &[u8],
-    ) -> Result<V, (&'a Link<V>, usize)> {
+    fn find<'a>(buckets: &'a [Link<V>], scope: usize, text: &[u8]) -> Result<V, &'a Link<V>> {
         let hash = FxBuildHasher.hash_one((scope, text)) as usize;
         let mut link = &buckets[hash & (buckets.len() - 1)];
         while let Some(entry) = link.get() {
-            if entry.hash == hash && entry.scope == scope && *entry.text == *text {
+            if entry.scope == scope && *entry.text == *text {
                 return Ok(entry.value);
             }
             link = &entry.next;
         }
-        Err((link, hash))
+        Err(link)
     }
 }
 
