@@ -5,6 +5,9 @@ mkdir -p "$TESTKIT_TOOLS"
 
 step() { printf '\n== %s\n' "$*"; }
 
+# The library's cargo features, one a line.
+library_features() { sed -n '/^\[features/,/^$/s/ = .*//p' Cargo.toml; }
+
 # debian PACKAGE...
 debian() {
   local package missing=() root=()

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use rangemark::__cli::Reader;
 use rangemark::summary::Summary;
-use rangemark_testkit::{Child, Logger};
+use rangemark_testkit::{Child, Logger, on_target};
 
 /// How often to do something.
 pub fn size(quick: u64, full: u64) -> u64 {
@@ -84,9 +84,8 @@ pub const LOGGERS: [Logger; 2] = [Logger::Itt, Logger::Nvtx];
 
 /// One of our programs, under `TESTKIT_RUNNER` if that names an emulator. It is killed if it hangs.
 pub fn program(path: impl AsRef<Path>) -> Command {
-    let mut command = Command::new("timeout");
-    let runner = std::env::var("TESTKIT_RUNNER").unwrap_or_default();
-    command.arg("120").args(runner.split_whitespace()).arg(path.as_ref());
+    let (mut command, program) = (Command::new("timeout"), on_target(path.as_ref()));
+    command.arg("120").arg(program.get_program()).args(program.get_args());
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RANGEMARK_")) {
         command.env_remove(name);
     }
