@@ -18,7 +18,7 @@ impl Counter {
     /// `None` if there are too many.
     pub(crate) fn named(domain: &Domain, name: &str) -> Option<&'static Counter> {
         static COUNTERS: Table<&Counter> = Table::with_room_for(4096);
-        COUNTERS.get_or_make(domain.index, name.as_bytes(), || {
+        COUNTERS.get_or_make(domain.id, name.as_bytes(), || {
             let name = if name.is_empty() { UNNAMED } else { name.to_owned().leak() };
             let site = foreign::counter_site(domain.name, name);
             Box::leak(Box::new(Counter { site, total: 0.into() }))

@@ -4,9 +4,10 @@
 //! Past the other two bounds a string is `(other)`, and a domain is `default`.
 
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr};
 
 use rangemark::__cli::foreign::{self, Label, Table};
 use rangemark::Site;
@@ -84,24 +85,26 @@ pub(crate) enum Protocol {
 pub(crate) struct Domain {
     pub handle: DomainHandle,
     pub name: &'static str,
-    /// Counts up from 0.
-    pub index: usize,
+    /// A digest of the protocol and the name. A thread that can't wait for a lock makes a second
+    /// `Domain` for a name, so domains are compared by this and never by their addresses.
+    pub id: usize,
     /// For run-time names.
     anonymous: &'static Site,
 }
 
 impl Domain {
-    /// Each call with the same name gives the same one.
+    /// Each call with the same name gives the same id.
     #[inline(never)]
     pub(crate) fn named(protocol: Protocol, name: &str) -> &'static Domain {
         static DOMAINS: Table<&Domain> = Table::with_room_for(8192);
-        static COUNT: AtomicUsize = AtomicUsize::new(0);
         let name = if name.is_empty() { "default" } else { name };
         let make = || {
             let (handle, name) = Handle::leak(name);
             let handle = DomainHandle { flags: 1.into(), name: handle };
-            let (index, anonymous) = (COUNT.fetch_add(1, Relaxed), foreign::site(name, ""));
-            let domain = &*Box::leak(Box::new(Domain { handle, name, index, anonymous }));
+            let digest =
+                BuildHasherDefault::<DefaultHasher>::new().hash_one((protocol as u8, name));
+            let (id, anonymous) = (digest as usize, foreign::site(name, ""));
+            let domain = &*Box::leak(Box::new(Domain { handle, name, id, anonymous }));
             domain.handle.name.ours.set(domain)
         };
         if name == "default" {
@@ -131,7 +134,7 @@ impl Domain {
 pub(crate) struct Name {
     pub handle: Handle<Name>,
     pub text: &'static str,
-    /// Its sites in the first domains that it was used in, by their indexes.
+    /// Its sites in the first domains that it was used in, by their ids.
     sites: [Cache<(usize, &'static Site)>; 4],
 }
 
@@ -163,9 +166,9 @@ impl Name {
 
     #[inline(always)]
     pub(crate) fn label(&self, domain: &Domain) -> Label<'static> {
-        match self.sites[domain.index % self.sites.len()].get() {
-            Some(&(index, site)) if index == domain.index => Label { site, text: None },
-            _ => self.look_up(domain),
+        match self.sites.iter().map_while(Cache::get).find(|(id, _)| *id == domain.id) {
+            Some(&(_, site)) => Label { site, text: None },
+            None => self.look_up(domain),
         }
     }
 
@@ -173,11 +176,11 @@ impl Name {
     #[inline(never)]
     fn look_up(&self, domain: &Domain) -> Label<'static> {
         static SITES: Table<&(usize, &Site)> = Table::with_room_for(8192);
-        let make = || &*Box::leak(Box::new((domain.index, foreign::site(domain.name, self.text))));
-        let Some(found) = SITES.get_or_make(domain.index, self.text.as_bytes(), make) else {
+        let make = || &*Box::leak(Box::new((domain.id, foreign::site(domain.name, self.text))));
+        let Some(found) = SITES.get_or_make(domain.id, self.text.as_bytes(), make) else {
             return domain.label(self.text);
         };
-        self.sites[domain.index % self.sites.len()].get_or(|| found);
+        self.sites.iter().find(|place| place.get().is_none()).map(|free| free.set(found));
         Label { site: found.1, text: None }
     }
 }

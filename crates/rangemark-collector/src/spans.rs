@@ -18,7 +18,7 @@ pub(crate) enum Kind {
     NvtxRange,
 }
 
-/// A kind, a domain's index and an id.
+/// A kind, a domain's id and the program's id for the range.
 pub(crate) type Key = (Kind, usize, [u64; 3]);
 
 /// No span begins or ends under the lock, where the library would ignore or defer it.

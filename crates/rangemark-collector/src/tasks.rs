@@ -65,7 +65,7 @@ pub(crate) fn push(domain: &Domain, id: u64, begin: impl FnOnce() -> u64) {
     if open.len() == open.capacity() && !grow(&mut open) {
         return thread.skipped.set(thread.skipped.get() + 1);
     }
-    open.push(Open { domain: domain.index, key: begin(), id });
+    open.push(Open { domain: domain.id, key: begin(), id });
 }
 
 #[inline(always)]
@@ -73,7 +73,7 @@ pub(crate) fn pop(domain: &Domain) {
     let thread = this_thread();
     let Ok(mut open) = thread.open.try_borrow_mut() else { return };
     let ended = match open.last() {
-        Some(top) if top.domain == domain.index && thread.skipped.get() == 0 => open.pop(),
+        Some(top) if top.domain == domain.id && thread.skipped.get() == 0 => open.pop(),
         _ => search(thread, &mut open, domain),
     };
     foreign::end(ended.map_or(0, |task| task.key));
@@ -85,7 +85,7 @@ fn search(thread: &Thread, open: &mut Vec<Open>, domain: &Domain) -> Option<Open
     if thread.skipped.replace(thread.skipped.get().saturating_sub(1)) > 0 {
         return None;
     }
-    let index = open.iter().rposition(|task| task.domain == domain.index)?;
+    let index = open.iter().rposition(|task| task.domain == domain.id)?;
     Some(open.remove(index))
 }
 
@@ -93,7 +93,7 @@ fn search(thread: &Thread, open: &mut Vec<Open>, domain: &Domain) -> Option<Open
 /// there is one.
 pub(crate) fn add_field(domain: &Domain, id: u64, field: Field<'_>) -> bool {
     let Ok(open) = this_thread().open.try_borrow() else { return false };
-    let task = open.iter().rfind(|task| task.domain == domain.index && (id == 0 || id == task.id));
+    let task = open.iter().rfind(|task| task.domain == domain.id && (id == 0 || id == task.id));
     task.inspect(|task| foreign::add_to_task(task.key, field)).is_some()
 }
 

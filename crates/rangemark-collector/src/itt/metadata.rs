@@ -42,7 +42,7 @@ fn add(domain: DomainArg, target: Target, field: Field<'_>) {
     };
     if !tasks::add_field(domain, id.digest(), field) {
         let kinds = [Kind::OverlappedTask, Kind::Region, Kind::Frame];
-        kinds.into_iter().any(|kind| spans::add_field((kind, domain.index, id.0), field));
+        kinds.into_iter().any(|kind| spans::add_field((kind, domain.id, id.0), field));
     }
 }
 

@@ -80,7 +80,7 @@ pub(super) extern "C" fn task_end_ex(domain: DomainArg, _: Clock, _time: u64) {
 }
 
 fn begin_span(kind: Kind, domain: &Domain, id: Id, name: &Name) {
-    spans::begin((kind, domain.index, id.0), || name.label(domain).span(None, &[]));
+    spans::begin((kind, domain.id, id.0), || name.label(domain).span(None, &[]));
 }
 
 pub(super) extern "C" fn task_begin_overlapped(domain: DomainArg, id: Id, _: Id, name: NameArg) {
@@ -99,7 +99,7 @@ pub(super) extern "C" fn task_begin_overlapped_ex(
 }
 
 pub(super) extern "C" fn task_end_overlapped(domain: DomainArg, id: Id) {
-    spans::end((Kind::OverlappedTask, domain.get().index, id.0));
+    spans::end((Kind::OverlappedTask, domain.get().id, id.0));
 }
 
 pub(super) extern "C" fn task_end_overlapped_ex(domain: DomainArg, _: Clock, _time: u64, id: Id) {
@@ -111,7 +111,7 @@ pub(super) extern "C" fn region_begin(domain: DomainArg, id: Id, _parent: Id, na
 }
 
 pub(super) extern "C" fn region_end(domain: DomainArg, id: Id) {
-    spans::end((Kind::Region, domain.get().index, id.0));
+    spans::end((Kind::Region, domain.get().id, id.0));
 }
 
 fn frame() -> &'static Name {
@@ -125,7 +125,7 @@ pub(super) extern "C" fn frame_begin_v3(domain: DomainArg, id: Option<&Id>) {
 
 /// With no id it ends the current frame, which may have begun with one.
 pub(super) extern "C" fn frame_end_v3(domain: DomainArg, id: Option<&Id>) {
-    let domain = domain.get().index;
+    let domain = domain.get().id;
     if !spans::end((Kind::Frame, domain, id.copied().unwrap_or_default().0)) && id.is_none() {
         spans::end_any(Kind::Frame, domain);
     }

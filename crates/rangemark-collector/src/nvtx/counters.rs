@@ -14,7 +14,7 @@ use crate::text;
 static REGISTERED: Table<(&str, u64)> = Table::with_room_for(8192);
 
 fn find(domain: &Domain, id: u64) -> Option<(&'static str, u64)> {
-    REGISTERED.get(domain.index, &id.to_ne_bytes())
+    REGISTERED.get(domain.id, &id.to_ne_bytes())
 }
 
 pub(super) extern "C" fn register(domain: DomainArg, given: Option<&CounterAttributes>) -> u64 {
@@ -22,7 +22,7 @@ pub(super) extern "C" fn register(domain: DomainArg, given: Option<&CounterAttri
     // SAFETY: the name is null or a C string.
     let name = Name::registered(&unsafe { text::narrow(given.name) }).text;
     let id = schemas::chosen_or_new(given.id);
-    REGISTERED.get_or_make(domain.get().index, &id.to_ne_bytes(), || (name, given.schema));
+    REGISTERED.get_or_make(domain.get().id, &id.to_ne_bytes(), || (name, given.schema));
     id
 }
 

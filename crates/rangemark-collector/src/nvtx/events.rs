@@ -109,7 +109,7 @@ fn send_any<A: Action>(domain: &Domain, event: Option<&Attributes>) -> A::Result
     };
     let label = event.registered_name().map_or(domain.label(&text), |name| name.label(domain));
     let category = (event.category != 0).then(|| {
-        let name = CATEGORIES.get(domain.index, &event.category.to_ne_bytes());
+        let name = CATEGORIES.get(domain.id, &event.category.to_ne_bytes());
         Field::new("category", name.map_or(event.category.into(), Value::Text))
     });
     if let data @ [_, ..] = event.extended_payloads() {

@@ -131,7 +131,7 @@ extern "C" fn name_thread<T: Text>(id: u32, name: T) {
 
 extern "C" fn name_category<T: Text>(domain: DomainArg, category: u32, name: T) {
     let name = Name::registered(&name.read());
-    events::CATEGORIES.get_or_make(domain.get().index, &category.to_ne_bytes(), || name.text);
+    events::CATEGORIES.get_or_make(domain.get().id, &category.to_ne_bytes(), || name.text);
 }
 
 extern "C" fn name_default_category<T: Text>(category: u32, name: T) {

@@ -71,7 +71,7 @@ static TYPES: Table<Type> = Table::with_room_for(8192);
 impl Type {
     /// The type that NVTX predefines under this id, or that the program has registered.
     pub(super) fn with_id(domain: &Domain, id: u64) -> Option<Type> {
-        Type::predefined(id).or_else(|| TYPES.get(domain.index, &id.to_ne_bytes()))
+        Type::predefined(id).or_else(|| TYPES.get(domain.id, &id.to_ne_bytes()))
     }
 
     pub(super) fn predefined(id: u64) -> Option<Type> {
@@ -203,9 +203,7 @@ pub(super) unsafe extern "C" fn register(domain: DomainArg, given: *const Schema
     if STRUCTS.contains(&kind) {
         let (domain, size) = (domain.get(), if kind == 1 { size } else { 0 });
         let schema = Schema::new(entries, (size, pack_align), |id| Type::with_id(domain, id));
-        TYPES.get_or_make(domain.index, &id.to_ne_bytes(), || {
-            Type::Struct(Box::leak(schema.into()))
-        });
+        TYPES.get_or_make(domain.id, &id.to_ne_bytes(), || Type::Struct(Box::leak(schema.into())));
     }
     id
 }
@@ -227,9 +225,7 @@ pub(super) unsafe extern "C" fn register_enum(
         )
     };
     if [1, 2, 4, 8].contains(&size) {
-        TYPES.get_or_make(domain.get().index, &id.to_ne_bytes(), || {
-            Type::Enum(size, variants.leak())
-        });
+        TYPES.get_or_make(domain.get().id, &id.to_ne_bytes(), || Type::Enum(size, variants.leak()));
     }
     id
 }

@@ -105,6 +105,27 @@ fn a_call_from_inside_another_does_not_wait_for_it() {
     scenario.env("RANGEMARK_BACKEND", "summary").run();
 }
 
+/// Under a lock the collector can't keep what it makes, so it makes the domain again afterwards.
+#[test]
+fn a_domain_that_was_first_used_under_a_lock_has_one_nesting() {
+    /// NVTX's push with no domain. The caller ends it with a pop in the domain named `default`.
+    const PUSH: u8 = 16 + 1 + (3 << 5);
+
+    extern "C" fn push_and_pop(_: u32) {
+        make_calls(&[PUSH]);
+    }
+
+    let scenario = child(|| {
+        rangemark::init().unwrap();
+        at_each_allocation(push_and_pop, || {
+            rangemark::set_domain_level("new", rangemark::Level::High)
+        });
+        drop(summary::take());
+        assert!(rangemark_foreign::calls(&[PUSH]));
+    });
+    scenario.env("RANGEMARK_BACKEND", "summary").run();
+}
+
 /// Setting a domain's level allocates under the lock that naming a thread and pausing need.
 #[test]
 fn an_allocator_may_name_its_thread_and_pause_under_the_librarys_lock() {
