@@ -29,6 +29,7 @@ const PERIOD: Duration = Duration::from_millis(100);
 const WAKE_AT: usize = 8;
 /// The writer keeps this many chunks ready, so that threads don't take their page faults.
 const READY: usize = 32;
+const CHUNKS_PER_STEP: usize = STEP / size_of::<Chunk>();
 
 /// What starting takes: two threads' stacks, the journal's first step and the writer's buffers.
 const ADDRESS_SPACE: usize = 6 << 20;
@@ -122,14 +123,14 @@ impl Recording {
     /// One step of the background job. Returns the time until the next.
     fn work_in_background(&self) -> Option<Duration> {
         let pool = self.pool.lock();
-        let is_short = pool.backlog() < WAKE_AT && pool.free() < READY && self.may_grow(&pool);
-        let is_over = pool.closed;
-        drop(pool);
-        if is_over {
+        if pool.closed {
             return None;
-        } else if is_short && self.grow(true).is_ok() {
-            return Some(Duration::ZERO);
         }
+        let missing = if self.may_grow(&pool) { READY.saturating_sub(pool.free()) } else { 0 };
+        drop(pool);
+        // Growing comes before the backlog, or a thread in a burst would have to grow the journal
+        // itself. If it fails, writing frees chunks all the same.
+        let _ = (0..missing.div_ceil(CHUNKS_PER_STEP)).try_for_each(|_| self.grow(true));
         self.write_some(&mut self.output.lock());
         Some(if self.pool.lock().backlog() < WAKE_AT { PERIOD } else { Duration::ZERO })
     }
@@ -139,7 +140,7 @@ impl Recording {
     }
 
     fn may_grow(&self, pool: &Pool) -> bool {
-        pool.total + STEP / size_of::<Chunk>() <= self.max_chunks
+        pool.total + CHUNKS_PER_STEP <= self.max_chunks
     }
 
     fn grow(&self, warm: bool) -> io::Result<()> {
