@@ -128,3 +128,40 @@ fn begin_at<'a>(chunk: &Chunk, at: usize, buffer: &'a mut [u64; MAX_COPY]) -> Op
     buffer.iter_mut().zip(words).take(len).for_each(|(place, word)| *place = word.load(Relaxed));
     Record::from_front(&mut buffer[..len.min(MAX_COPY)])
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::format::journal::{Owner, Region};
+    use crate::model::Value;
+    use crate::model::packer::{Packer, Raw};
+
+    /// A recording that finishes turns its chunks to zeros, perhaps while a thread copies from one.
+    #[test]
+    fn a_begin_that_is_cut_short_by_zeros_is_carried_as_a_whole_record() {
+        for name in ["short".to_owned(), "long".repeat(MAX_COPY * 2)] {
+            let mut packer = Packer::new();
+            packer.name(&name);
+            packer.keyed("key", Raw::Value(Value::Text("some text")));
+            let begin = Record { packed: packer.packed(), ..Record::new(kind::BEGIN, &[]) };
+            let [first, second] = begin.head();
+            for intact in 0..=record::len_of(first) {
+                let region = Arc::new(Region::anonymous(2 * size_of::<Chunk>()).unwrap());
+                let chunks = Vec::from_iter(region.split::<Chunk>());
+                chunks.iter().for_each(|it| it.open(Owner { thread: 1, system_id: 1 }, 1, 0));
+                assert!(chunks[0].append(first, [&[second], begin.packed.words]));
+                chunks[0].all()[intact..].iter().for_each(|word| word.store(0, Relaxed));
+
+                let open = OpenRanges::new();
+                open.push(7, 0);
+                open.carry(&chunks[0], &chunks[1], 9);
+                let words = Vec::from_iter(chunks[1].all().iter().map(|word| word.load(Relaxed)));
+                let mut rest = &words[..];
+                let (_, carried) = Record::take(&mut rest).unwrap();
+                assert_eq!((carried.kind, carried.detail(0), rest.len()), (kind::STILL_OPEN, 7, 0));
+            }
+        }
+    }
+}

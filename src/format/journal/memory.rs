@@ -75,8 +75,11 @@ impl Region {
         Region::of(mapping)
     }
 
-    /// Lets go of the file, though idle threads still hold chunks here. They find them zeroed, which
-    /// is to say sealed. Windows can't replace a mapping in one step, so there it lasts until they let go.
+    /// Lets go of the file, though threads still hold chunks here. They find them zeroed, which
+    /// is to say sealed. That can happen between any two of a thread's loads, so what it reads from its
+    /// own chunk may be cut short by zeros.
+    ///
+    /// Windows can't replace a mapping in one step, so there it lasts until they let go.
     pub(crate) fn detach(&self) {
         #[cfg(unix)]
         if self.mapping.is_some() {

@@ -92,30 +92,39 @@ fn through_a_link_the_journal_is_in_one_place_and_the_slow_files_in_another() {
 }
 
 #[test]
-fn a_limit_ends_a_file_or_the_recording_and_never_the_program() {
+fn a_limit_on_file_size_ends_a_file_or_the_recording_and_never_the_program() {
     let (child, folder) = ringed(|| {
-        match &*setting("LIMIT") {
-            "files" => limit(libc::RLIMIT_FSIZE, 600_000),
-            "memory" => limit(libc::RLIMIT_AS, 1 << 30),
-            _ => {}
+        if setting("LIMIT") == "at first" {
+            limit(libc::RLIMIT_FSIZE, 600_000);
         }
         steps(LAP);
-        match &*setting("LIMIT") {
-            "files later" => limit(libc::RLIMIT_FSIZE, 100_000),
-            "memory later" => limit(libc::RLIMIT_AS, 1 << 20),
-            _ => {}
-        }
+        limit(libc::RLIMIT_FSIZE, 100_000);
     });
-    assert_line(&child.env("LIMIT", "files").run().stderr, &["ulimit -f", "trace is off"]);
-    let large = child.env("RANGEMARK_TRACE_RING", "1GiB");
-    assert_line(&large.env("LIMIT", "memory").run().stderr, &["ulimit -v", "trace is off"]);
+    assert_line(&child.env("LIMIT", "at first").run().stderr, &["ulimit -f", "trace is off"]);
     assert_eq!(folder.names(), [""; 0]);
 
-    assert_line(&child.env("LIMIT", "files later").run().stderr, &["ended early", "ulimit -f"]);
+    assert_line(&child.env("LIMIT", "later").run().stderr, &["ended early", "ulimit -f"]);
     let all = rows(Judge::Own, &folder.trace());
     assert_eq!(count(&all, "mark recording ended: the size limit was reached"), 1);
+}
 
-    let ran = child.env("LIMIT", "memory later").run();
+#[test]
+fn a_limit_on_address_space_ends_the_recording_and_never_the_program() {
+    let (child, folder) = ringed(|| {
+        let is_early = setting("LIMIT") == "at first";
+        if is_early {
+            limit(libc::RLIMIT_AS, 1 << 30);
+        }
+        steps(LAP);
+        if !is_early {
+            limit(libc::RLIMIT_AS, 1 << 20);
+        }
+    });
+    let large = child.env("RANGEMARK_TRACE_RING", "1GiB");
+    assert_line(&large.env("LIMIT", "at first").run().stderr, &["ulimit -v", "trace is off"]);
+    assert_eq!(folder.names(), [""; 0]);
+
+    let ran = child.env("LIMIT", "later").run();
     assert_line(&ran.stderr, &["ulimit -v", "`rangemark recover` completes it"]);
     folder.run("recover run.pftrace");
     assert!(count(&rows(Judge::Own, &folder.trace()), "step") > LAP / 2);
