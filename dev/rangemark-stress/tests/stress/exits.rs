@@ -11,7 +11,9 @@ use rangemark_testkit::{child, isolated, tempdir};
 use crate::lanes::{Counts, LANES, Ledger, excess, found};
 #[cfg(unix)]
 use crate::support::calls;
-use crate::support::{files, marks, moment, read_whole, reseeded, seeded, size, wait_until};
+use crate::support::{
+    files, marks, moment, read_whole, reseeded, run_to_a_busy_exit, seeded, size, wait_until,
+};
 
 const BACKENDS: [&str; 3] = ["trace", "trace,summary", "summary"];
 
@@ -30,12 +32,9 @@ fn exit_keeps_what_busy_threads_had_recorded() {
     });
     let mut rng = seeded();
     for _ in 0..size(if cfg!(windows) { 10 } else { 4 }, 200) {
-        let (folder, backends) = (tempdir().unwrap(), BACKENDS[rng.usize(..2)]);
-        let ran = reseeded(&scenario, &mut rng)
-            .env("RANGEMARK_TRACE", folder.path().join("run.pftrace"))
-            .env("RANGEMARK_TRACE_BUFFER", "1MB")
-            .env("RANGEMARK_BACKEND", backends)
-            .try_run();
+        let backends = BACKENDS[rng.usize(..2)];
+        let scenario = reseeded(&scenario, &mut rng).env("RANGEMARK_BACKEND", backends);
+        let (ran, folder) = run_to_a_busy_exit(&scenario);
         assert_eq!(ran.status.code(), Some(7), "{}", ran.stderr);
         assert_eq!(ran.stderr.contains("rangemark summary"), backends.contains("summary"));
         assert_eq!(files(&folder).len(), 1, "{}", ran.stderr);

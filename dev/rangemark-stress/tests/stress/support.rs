@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use rangemark::summary::Summary;
-use rangemark_testkit::{Child, Logger};
+use rangemark_testkit::{Child, Logger, Ran, TempDir, tempdir};
 
 /// How often to do something.
 pub fn size(quick: u64, full: u64) -> u64 {
@@ -21,6 +21,21 @@ pub fn seeded() -> Rng {
 /// A copy of the child with a seed of its own.
 pub fn reseeded(child: &Child, rng: &mut Rng) -> Child {
     child.env("TESTKIT_SEED", rng.u64(..).to_string())
+}
+
+/// Runs a child that calls `process::exit` among busy threads, with a small buffer for its trace.
+/// Returns the trace's folder too.
+///
+/// About once in 800 such exits, Wine 8 itself crashes while it kills the threads, even for a plain C
+/// program. No exit handler gets to print anything then, and only such a run is repeated, once.
+pub fn run_to_a_busy_exit(child: &Child) -> (Ran, TempDir) {
+    let child = child.env("RANGEMARK_TRACE_BUFFER", "1MB");
+    let run = || {
+        let folder = tempdir().unwrap();
+        (child.env("RANGEMARK_TRACE", folder.path().join("run.pftrace")).try_run(), folder)
+    };
+    let first = run();
+    if cfg!(windows) && first.0.stderr.is_empty() { run() } else { first }
 }
 
 /// A time below `longest`, with short ones as likely as long ones by order of magnitude.

@@ -11,7 +11,8 @@ use rangemark_testkit::{child, tempdir};
 
 use crate::plugins::load;
 use crate::support::{
-    LOGGERS, calls, files, moment, plugin, read_whole, reseeded, seeded, size, wait_until,
+    LOGGERS, calls, files, moment, plugin, read_whole, reseeded, run_to_a_busy_exit, seeded, size,
+    wait_until,
 };
 
 #[link(name = "kernel32")]
@@ -40,11 +41,11 @@ fn a_dll_that_records_lets_its_host_exit_and_keeps_its_events() {
         println!("{}", ROUNDS.load(SeqCst));
         std::process::exit(0);
     });
-    let (folder, mut rng) = (tempdir().unwrap(), seeded());
-    let path = folder.path().join("run.pftrace");
-    let host = host.env("RANGEMARK_TRACE", &path).env("RANGEMARK_BACKEND", "trace,summary");
+    let (host, mut rng) = (host.env("RANGEMARK_BACKEND", "trace,summary"), seeded());
     for _ in 0..size(15, 300) {
-        let ran = reseeded(&host, &mut rng).env("RANGEMARK_TRACE_BUFFER", "1MB").run();
+        let (ran, folder) = run_to_a_busy_exit(&reseeded(&host, &mut rng));
+        let path = folder.path().join("run.pftrace");
+        assert!(ran.status.success(), "{}\n{}", ran.status, ran.stderr);
         assert!(ran.stderr.contains("rangemark summary"), "{}", ran.stderr);
         assert_eq!(files(&folder), [&*path], "{}", ran.stderr);
         assert!(calls(&read_whole(&[&path]), "work") >= ran.stdout.trim().parse().unwrap());
